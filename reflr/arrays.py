@@ -1,0 +1,38 @@
+"""Names for the arrays that reflr passes around."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+AnyArray = NDArray[Any]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+_Array = TypeVar("_Array", bound=AnyArray)
+
+
+def floats(values: ArrayLike) -> Floats:
+    """The values as float64, without a copy if they already are."""
+    return np.asarray(values, dtype=np.float64)
+
+
+def read_only(array: _Array) -> _Array:
+    """A view that cannot be written through. The array itself stays as it was."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def spans(rows: int, size: int) -> list[slice]:
+    """Consecutive slices of at most ``size`` rows that cover ``rows``."""
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def evenly_spaced(rows: int, count: int) -> Indices:
+    """Up to ``count`` distinct row numbers from all over ``rows``, since data may be sorted."""
+    count = min(rows, count)
+    return np.arange(count) * rows // max(count, 1)

@@ -1,0 +1,44 @@
+"""``Certificate``: proved intervals, and the float64 optimum that they determine."""
+
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
+from fractions import Fraction
+
+from reflr.display import Printable, Table
+from reflr.model import Model
+from reflr.proof.intervals import Interval
+
+
+MOST_PRINTED_DIGITS = 50
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Certificate(Printable):
+    """A proof that the optimum exists, is unique, and lies in these intervals.
+
+    Attributes:
+        intervals: A ``(lower, upper)`` pair of fractions for each coefficient, then for the
+            intercept if there is one. Each has a relative width of at most ``10**-digits``. Zero
+            has no relative width: an interval that holds it is under ``10**-(digits + 330)`` wide.
+        model: The optimum, correctly rounded to float64.
+        digits: The digits that were asked for.
+        parameter_names: A name for each interval.
+    """
+
+    intervals: tuple[Interval, ...]
+    model: Model
+    digits: int
+    parameter_names: tuple[str, ...]
+
+    def _table(self) -> Table:
+        shown = min(self.digits, MOST_PRINTED_DIGITS)
+        rows = []
+        for name, (lower, upper) in zip(self.parameter_names, self.intervals, strict=True):
+            middle = Fraction(0) if lower <= 0 <= upper else (lower + upper) / 2
+            value = Context(shown + 1).divide(middle.numerator, middle.denominator)
+            # The printed radius covers the rounding of the printed value too.
+            radius = max(upper - Fraction(value), Fraction(value) - lower)
+            within = Context(1, ROUND_CEILING).divide(radius.numerator, radius.denominator)
+            rows.append([name, f"{value:g}", f"{within:.0e}" if within else "0"])
+        title = f"Proved to {self.digits:,} digits: the optimum exists and is unique"
+        return Table(title, ["", "optimum", "within"], rows)

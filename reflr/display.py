@@ -1,0 +1,75 @@
+"""One way to print a result: a short table, as text in a terminal and as HTML in a notebook."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+MOST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """A title, a header, rows whose first cell is a name, and closing notes."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+    def text(self) -> str:
+        lines = [[_one_line(cell) for cell in row] for row in self._shown()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        body = [
+            "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+            for name, *cells in lines
+        ]
+        return "\n".join([_one_line(self.title), *body, *map(_one_line, self.notes)])
+
+    def html(self) -> str:
+        def row(tag: str, cells: Sequence[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        header, *body = self._shown()
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        # The classes keep MathJax from typesetting a column name that holds dollar signs.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>'
+            f"<table><thead>{row('th', header)}</thead>"
+            f"<tbody>{''.join(row('td', cells) for cells in body)}</tbody></table>{notes}</div>"
+        )
+
+    def _shown(self) -> list[Sequence[str]]:
+        if len(self.rows) <= MOST_ROWS:
+            return [self.header, *self.rows]
+        end = MOST_ROWS // 3
+        gap = [f"({len(self.rows) - 2 * end:,} more)", *["..."] * (len(self.header) - 1)]
+        return [self.header, *self.rows[:end], gap, *self.rows[-end:]]
+
+
+class Printable(ABC):
+    """A result that prints as its table."""
+
+    @abstractmethod
+    def _table(self) -> Table: ...
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
+def listing(items: Sequence[str], most: int = 12) -> str:
+    """``a, b and c`` for a message, cut short after ``most`` items."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 row`` or ``2,000 rows``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,63 @@
+"""The ways in which reflr declines to answer."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal
+
+
+class ReflrError(Exception):
+    """The base class of every error that reflr raises."""
+
+
+class InputError(ReflrError, ValueError):
+    """The input is invalid, ambiguous or past a size limit."""
+
+
+class RankDeficientError(ReflrError):
+    """Some columns are linearly dependent, so the optimum is not unique.
+
+    Attributes:
+        columns: The names of the columns that take part in a dependence.
+        up_to_rounding: Whether some dependence holds only within a few ulps of the entries.
+    """
+
+    def __init__(
+        self, message: str, *, columns: Sequence[str] = (), up_to_rounding: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
+        self.up_to_rounding = up_to_rounding
+
+
+class SeparationError(ReflrError):
+    """A hyperplane splits the classes, so the loss falls for ever and no optimum exists.
+
+    Attributes:
+        kind: ``"complete"`` if no row lies on the hyperplane, else ``"quasi-complete"``.
+        direction: The hyperplane in exact rationals: the coefficients, then the intercept if
+            there is one. It scores every positive row at least 0 and every negative row at most 0.
+        columns: The names of the columns that the direction uses.
+        rows: The positions of the rows that it predicts perfectly, counted from 0.
+        up_to_rounding: Whether the other rows lie on the hyperplane only within a few ulps.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        kind: Literal["complete", "quasi-complete"] = "complete",
+        direction: Sequence[Fraction] = (),
+        columns: Sequence[str] = (),
+        rows: Sequence[int] = (),
+        up_to_rounding: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.direction = list(direction)
+        self.columns = tuple(columns)
+        self.rows = tuple(rows)
+        self.up_to_rounding = up_to_rounding
+
+
+class ConvergenceError(ReflrError):
+    """No answer of the promised accuracy was reached, so none is given."""

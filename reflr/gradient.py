@@ -1,0 +1,58 @@
+"""The first derivative of the loss."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflr.arrays import Floats, floats
+from reflr.likelihood import scores
+from reflr.sigmoid import sigmoid
+
+
+@np.errstate(under="ignore")
+def residual(z: ArrayLike, y: ArrayLike) -> Floats:
+    r"""The slope of the row loss in the score: the prediction minus the label.
+
+    .. math:: \ell'(z, y) = \sigma(z) - y = (1 - y)\,\sigma(z) - y\,\sigma(-z)
+
+    The second form is the one computed, since :math:`\sigma(z) - 1` is exactly 0 in float64 from
+    :math:`z \approx 36.75`. The error is within 5 ulps for labels 0 and 1; for a fractional label
+    it is that small in absolute terms.
+
+    >>> print(residual(0.0, 1), residual(50.0, 1))
+    -0.5 -1.92874984796391...e-22
+    """
+    z, y = floats(z), floats(y)
+    return (1 - y) * sigmoid(z) - y * sigmoid(-z)
+
+
+def signed_residual(z: ArrayLike, sign: ArrayLike) -> Floats:
+    r"""The same residual for a label written as a ``sign`` :math:`t = 2y - 1`, in half the work.
+
+    .. math:: \ell'(z) = -t\,\sigma(-tz)
+    """
+    opposite = -floats(sign)
+    return opposite * sigmoid(opposite * floats(z))
+
+
+def gradient(
+    X: ArrayLike,
+    y: ArrayLike,
+    coef: ArrayLike,
+    intercept: float | None = None,
+    *,
+    sample_weight: ArrayLike = 1.0,
+    offset: ArrayLike = 0.0,
+) -> Floats:
+    r"""The gradient of the loss, which is minus the log-likelihood.
+
+    .. math:: \nabla_w = \sum_i s_i \, \ell'(z_i, y_i) \, x_i, \qquad
+              \nabla_b = \sum_i s_i \, \ell'(z_i, y_i)
+
+    The entry for :math:`b` comes last, and is left out if ``intercept`` is ``None``.
+
+    >>> print(gradient([[1.0], [2.0]], [0, 1], coef=[0.0], intercept=0.0))
+    [-0.5  0. ]
+    """
+    r = floats(sample_weight) * residual(scores(X, coef, intercept, offset), y)
+    by_coef = r @ floats(X)
+    return by_coef if intercept is None else np.append(by_coef, r.sum())

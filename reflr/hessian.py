@@ -1,0 +1,45 @@
+"""The second derivative of the loss."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflr.arrays import Floats, floats
+from reflr.likelihood import scores
+
+
+@np.errstate(under="ignore")
+def curvature(z: ArrayLike) -> Floats:
+    r"""The second derivative of the row loss in the score. The label drops out.
+
+    .. math:: \ell''(z) = \sigma(z)\,\sigma(-z) = \frac{e^{-|z|}}{(1 + e^{-|z|})^2}
+
+    The familiar :math:`p(1 - p)` is exactly 0 in float64 from :math:`z \approx 36.75`.
+
+    >>> print(curvature(0.0), curvature(50.0))
+    0.25 1.92874984796391...e-22
+    """
+    e = np.exp(-np.abs(floats(z)))
+    return floats(e / (1 + e) ** 2)[()]
+
+
+def hessian(
+    X: ArrayLike,
+    coef: ArrayLike,
+    intercept: float | None = None,
+    *,
+    sample_weight: ArrayLike = 1.0,
+    offset: ArrayLike = 0.0,
+) -> Floats:
+    r"""The Hessian of the loss. No term is negative, so the loss is convex.
+
+    .. math:: H = \sum_i s_i \, \ell''(z_i) \, x_i x_i^\top
+
+    With an intercept, each :math:`x_i` ends in a 1.
+
+    >>> print(hessian([[1.0], [3.0]], coef=[0.0], intercept=0.0))
+    [[2.5 1. ]
+     [1.  0.5]]
+    """
+    c = floats(sample_weight) * curvature(scores(X, coef, intercept, offset))
+    rows = floats(X) if intercept is None else np.column_stack([floats(X), np.ones(len(c))])
+    return floats((rows.T * c) @ rows)

@@ -1,0 +1,104 @@
+"""Lists, arrays, series and frames as plain NumPy arrays, with their missing values refused."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+
+from reflr.arrays import AnyArray, Mask
+from reflr.errors import InputError
+
+
+def as_frame(data: object, what: str) -> nw.DataFrame[Any] | None:
+    """The data as a narwhals frame, or ``None`` if it is not a frame."""
+    try:
+        frame: object = nw.from_native(data, pass_through=True)  # type: ignore[call-overload]
+    except DuplicateError as error:
+        raise InputError(f"{what} has repeated column names. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError(f"{what} is a lazy frame. Collect it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_series(data: object) -> nw.Series[Any] | None:
+    """The data as a narwhals series, or ``None`` if it is not a series."""
+    series: object = nw.from_native(data, allow_series=True, pass_through=True)  # type: ignore[call-overload]
+    return series if isinstance(series, nw.Series) else None
+
+
+def as_array(data: object, what: str) -> AnyArray:
+    """A series, array, list or scalar as an array of its own dtype."""
+    if (series := as_series(data)) is not None:
+        refuse_where(series.is_null().to_numpy(), what, "a missing value (null or NaN)")
+        return np.asarray(series.to_numpy())
+    if isinstance(data, np.ma.MaskedArray):
+        refuse_where(np.ma.getmaskarray(data), what, "a masked value")
+    if hasattr(data, "toarray"):
+        raise InputError(f"{what} is a sparse matrix. Make it dense with .toarray().")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{what} is not rectangular: {_first_ragged_row(data, error)}") from None
+    # NumPy turns a list that mixes text and numbers into text, which would hide the odd one out.
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.array(data, dtype=object)
+    return array
+
+
+def as_column(data: object, what: str, rows: int) -> AnyArray:
+    """One value for each of ``rows`` rows, from a vector or a table of one column."""
+    if (frame := as_frame(data, what)) is not None:
+        if len(frame.columns) != 1:
+            raise InputError(f"{what} must be one column, but has {len(frame.columns)}.")
+        data = frame.get_column(frame.columns[0])
+    column = as_array(data, what)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise InputError(f"{what} must hold one value a row, but has shape {column.shape}.")
+    if len(column) != rows:
+        raise InputError(f"The lengths differ: X has {rows:,} rows and {what} has {len(column):,}.")
+    return column
+
+
+def require_same_index(**inputs: object) -> None:
+    """Rows are matched by position, which is ambiguous if pandas indexes say otherwise."""
+    indexes = [
+        (what, data.index)  # type: ignore[attr-defined]
+        for what, data in inputs.items()
+        if nw.dependencies.is_pandas_like_dataframe(data)
+        or nw.dependencies.is_pandas_like_series(data)
+    ]
+    for what, index in indexes[1:]:
+        first, reference = indexes[0]
+        if not index.equals(reference):
+            pairs = enumerate(zip(reference, index, strict=True))
+            for row, (ours, theirs) in pairs:
+                if ours is not theirs and (ours == theirs) is not True:
+                    raise InputError(
+                        f"The pandas indexes of {first} and {what} disagree, first in row {row}: "
+                        f"{ours!r} against {theirs!r}. Align them, or pass {what}.to_numpy() to "
+                        "match rows by position."
+                    )
+
+
+def refuse_where(bad: Mask, what: str, cause: str, advice: str = "") -> None:
+    """Raise for the first place at which ``bad`` holds, if there is one."""
+    if not bad.any():
+        return
+    row, *column = np.argwhere(np.atleast_1d(bad))[0]
+    place = f"row {row}" + "".join(f", column {number}" for number in column)
+    others = int(bad.sum()) - 1
+    more = f" and {others:,} more" if others else ""
+    raise InputError(f"{what} has {cause} in {place}{more}. {advice}".rstrip())
+
+
+def _first_ragged_row(rows: Any, error: ValueError) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    odd = (
+        f"row {row} has length {length} and row 0 has length {lengths[0]}."
+        for row, length in enumerate(lengths)
+        if length != lengths[0]
+    )
+    return next(odd, str(error))

@@ -1,0 +1,98 @@
+"""The table of features, ``X``."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from reflr.arrays import AnyArray, Floats, floats, read_only
+from reflr.display import counted, listing
+from reflr.errors import InputError
+from reflr.inputs.containers import as_array, as_frame, as_series
+from reflr.inputs.numbers import may_round, real_column, resolution
+
+
+@dataclass(frozen=True)
+class Features:
+    """Finite float64 values, the columns' names if they have any, and each one's resolution."""
+
+    values: Floats
+    names: tuple[str, ...] | None
+    resolution: Floats
+
+
+def read_features(X: object) -> Features:
+    """Validate ``X``. A float64 array is viewed, not copied; a 1-D one is a single column."""
+    if (frame := as_frame(X, "X")) is not None:
+        return _from_frame(frame)
+    series = as_series(X)
+    if series is not None and series.name not in (None, ""):
+        return _from_frame(series.to_frame())
+    array = as_array(X, "X")
+    if array.ndim not in (1, 2):
+        found = f"has shape {array.shape}" if array.ndim else f"is a {type(X).__name__}"
+        raise InputError(f"X must be a table of rows and columns, but {found}.")
+    return _from_array(array[:, None] if array.ndim == 1 else array, None)
+
+
+def read_matching(X: object, names: Sequence[str] | None, columns: int) -> Features:
+    """Validate new rows for something fitted earlier: a frame by name, all else by position."""
+    if names is not None and (frame := as_frame(X, "X")) is not None:
+        present = dict(zip(_names(frame), range(len(frame.columns)), strict=True))
+        if missing := [repr(name) for name in names if name not in present]:
+            raise InputError(f"X is missing the column {listing(missing)}, which the fit used.")
+        X = frame[:, [present[name] for name in names]]
+    features = read_features(X)
+    found = features.values.shape[1]
+    if found != columns:
+        hint = " A 1-D X is one column; write a single row as [[...]]." if found == 1 else ""
+        raise InputError(f"X has {counted(found, 'column')}, but the fit used {columns:,}.{hint}")
+    if names is not None and features.names not in (None, tuple(names)):
+        raise InputError(f"X is missing the column {names[0]!r}, which the fit used.")
+    return features
+
+
+def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
+    """The names to print: the columns' own, or ``x0``, ``x1`` and so on."""
+    return [f"x{column}" for column in range(columns)] if names is None else list(names)
+
+
+def _names(frame: nw.DataFrame[Any]) -> tuple[str, ...]:
+    names = tuple(map(str, frame.columns))
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"X has repeated column names: {listing(repeated)}.")
+    return names
+
+
+def _from_frame(frame: nw.DataFrame[Any]) -> Features:
+    names, dtypes = _names(frame), frame.schema.dtypes()
+    if dtypes and all(dtype == nw.Float64 for dtype in dtypes):
+        return _from_array(frame.to_numpy(), names)
+    values, resolutions = np.empty(frame.shape, order="F"), np.empty(len(names))
+    for j, series in enumerate(frame.iter_columns()):
+        what = f"Column {names[j]!r} of X"
+        if dtypes[j] in (nw.Categorical, nw.Enum):
+            raise InputError(
+                f"{what} holds categories (text or codes). Encode it as one 0/1 column a level."
+            )
+        column = as_array(series, what)
+        values[:, j], resolutions[j] = real_column(column, what), resolution(column.dtype)
+    return Features(read_only(values), names, resolutions)
+
+
+@np.errstate(all="ignore")
+def _from_array(array: AnyArray, names: tuple[str, ...] | None) -> Features:
+    def check_columns() -> None:
+        for j in range(array.shape[1]):
+            real_column(array[:, j], f"Column {repr(names[j]) if names else j} of X")
+
+    if array.dtype.kind not in "biuf" or may_round(array):
+        check_columns()
+    values = floats(array)
+    # A NaN or an infinity spoils its row's sum, and one product is far quicker than isfinite.
+    if not np.isfinite(values @ np.ones(values.shape[1])).all():
+        check_columns()
+    return Features(read_only(values), names, np.full(array.shape[1], resolution(array.dtype)))

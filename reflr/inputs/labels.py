@@ -1,0 +1,74 @@
+"""The labels, ``y``."""
+
+from numbers import Real
+
+import numpy as np
+
+from reflr.arrays import AnyArray, Floats, Mask
+from reflr.display import counted, listing
+from reflr.errors import InputError
+from reflr.inputs.containers import as_column, refuse_where
+from reflr.inputs.numbers import is_missing, real_column
+
+
+def read_labels(y: object, rows: int, what: str = "y") -> AnyArray:
+    """One label a row: all numbers, all booleans or all text, and none missing."""
+    labels = as_column(y, what, rows)
+    if labels.dtype.kind in "OT":
+        labels = _one_kind(labels.astype(object), what)
+    if labels.dtype.kind not in "biuUSO":
+        real_column(labels, what)
+    return labels
+
+
+def encode(labels: AnyArray, exists: Mask | None, positive: object) -> tuple[AnyArray, Floats]:
+    """The two classes, the positive one last, and 1.0 or 0.0 for each row.
+
+    Only the rows that ``exists`` marks, those of positive weight, decide what the classes are.
+    """
+    classes = _two_classes(labels if exists is None else labels[exists], exists is not None)
+    if positive is not None:
+        if not np.isscalar(positive) or positive not in classes.tolist():
+            known = listing([repr(label) for label in classes.tolist()])
+            raise InputError(f"positive={positive!r} is not a label: y holds {known}.")
+        if positive == classes.tolist()[0]:
+            classes = classes[::-1]
+    return classes, (labels == classes[1]).astype(np.float64)
+
+
+def _two_classes(labels: AnyArray, rows_dropped: bool) -> AnyArray:
+    others = labels != labels[0]
+    if not others.any():
+        when = " once the rows of weight 0 are dropped" if rows_dropped else ""
+        raise InputError(f"y has one class only{when}: {_tally(labels)}. A fit needs two.")
+    classes = np.sort(labels[[0, others.argmax()]])
+    third = (others & (labels != labels[others.argmax()])).any()
+    if labels.dtype.kind == "f":
+        suspects = labels if third else classes
+        if (suspects != np.floor(suspects)).any():
+            raise InputError(
+                f"y holds fractions or probabilities, not labels: {_tally(labels)}. "
+                "For proportions, pass the counts of successes as y, with trials."
+            )
+    if third:
+        raise InputError(f"y must hold two labels, but holds more: {_tally(labels)}.")
+    return classes
+
+
+def _tally(labels: AnyArray) -> str:
+    values, counts = np.unique(labels, return_counts=True)
+    pairs = zip(values.tolist(), counts.tolist(), strict=True)
+    return listing([f"{value!r} ({counted(count, 'row')})" for value, count in pairs])
+
+
+def _one_kind(labels: AnyArray, what: str) -> AnyArray:
+    kinds = set(map(type, labels))
+    if all(issubclass(kind, str) for kind in kinds):
+        return labels
+    refuse_where(np.array([is_missing(label) for label in labels]), what, "a missing value")
+    if all(issubclass(kind, Real | np.bool_) for kind in kinds):
+        return np.array(labels.tolist())
+    text = np.array([isinstance(label, str) for label in labels])
+    if text.any():
+        refuse_where(text != text[0], what, "a mix of text and other labels, changing")
+    return real_column(labels, what)

@@ -1,0 +1,120 @@
+"""Columns of real numbers as float64: features, weights, offsets and counts."""
+
+import math
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Complex, Real
+
+import numpy as np
+
+from reflr.arrays import EPSILON, AnyArray, Floats, floats
+from reflr.errors import InputError
+from reflr.inputs.containers import as_column, refuse_where
+
+# Rounding to float64 may move an entry by this share of its column's range, and no more.
+HARMLESS_ROUNDING = 1e-14
+
+_TEXT = "Encode it as numbers (one 0/1 column a level), or leave it out."
+_DATES = "Convert it to a number, such as days since a chosen date."
+_COMPLEX = "Pass its real and imaginary parts as two columns."
+
+
+def real_column(column: AnyArray, what: str) -> Floats:
+    """A 1-D array of any real dtype as finite float64."""
+    if column.dtype.kind not in "biuf":
+        _require_real_entries(column, what)
+    try:
+        with np.errstate(over="ignore"):
+            converted = floats(column)
+    except OverflowError:
+        raise InputError(f"{what} has a value too large for float64.") from None
+    refuse_where(np.isnan(converted), what, "a missing value (NaN)", "Drop or fill it.")
+    refuse_where(np.isinf(converted), what, "an infinite value")
+    if len(column) and may_round(column):
+        _require_harmless_rounding(column, converted, what)
+    return converted
+
+
+def may_round(array: AnyArray) -> bool:
+    """Whether the dtype holds numbers that float64 does not."""
+    return array.dtype.kind == "O" or array.itemsize > (8 if array.dtype.kind == "f" else 4)
+
+
+def resolution(dtype: np.dtype[np.generic]) -> float:
+    """The relative spacing of a dtype's numbers, once they are held in float64."""
+    return max(float(np.finfo(dtype.name).eps), EPSILON) if dtype.kind == "f" else EPSILON
+
+
+def row_values(data: object, what: str, rows: int) -> Floats:
+    """A private copy of one number a row. A single number stands for every row."""
+    if np.isscalar(data):
+        data = np.full(rows, data)
+    return np.array(real_column(as_column(data, what, rows), what))
+
+
+def row_weights(data: object, what: str, rows: int) -> Floats:
+    """One number a row, none negative."""
+    values = row_values(data, what, rows)
+    refuse_where(values < 0, what, "a negative value")
+    return values
+
+
+def row_counts(data: object, what: str, rows: int) -> Floats:
+    """One whole number a row, none negative."""
+    values = row_weights(data, what, rows)
+    advice = "With trials, y and trials are counts, not proportions."
+    refuse_where(values != np.floor(values), what, "a fraction", advice)
+    refuse_where(values > 2**53, what, "a count above 2**53")
+    return values
+
+
+def non_negative(value: object, what: str) -> float:
+    """An option that must be one finite number, zero or more."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{what} must be a finite number, but is {value!r}.")
+    if value < 0:
+        raise InputError(f"{what} must not be negative, but is {value!r}.")
+    return float(value)
+
+
+def whole_number(value: object, what: str, least: int) -> int:
+    """An option that must be an integer, ``least`` or more."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{what} must be a whole number, {least} or more, but is {value!r}.")
+    return int(value)
+
+
+def is_missing(value: object) -> bool:
+    """Whether an entry is None, NaN, or one of pandas' and NumPy's markers."""
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
+
+
+def _require_real_entries(column: AnyArray, what: str) -> None:
+    for row, value in enumerate(column):
+        if isinstance(value, date | time | timedelta | np.datetime64 | np.timedelta64):
+            raise InputError(f"{what} holds dates or times ({value} in row {row}). {_DATES}")
+        if isinstance(value, Real | Decimal | np.bool_):
+            continue
+        if isinstance(value, str | bytes):
+            raise InputError(f"{what} holds text ({str(value)!r} in row {row}). {_TEXT}")
+        if isinstance(value, Complex):
+            raise InputError(f"{what} holds complex numbers ({value} in row {row}). {_COMPLEX}")
+        if not hasattr(value, "__len__") and is_missing(value):
+            raise InputError(f"{what} has a missing value ({value}) in row {row}. Drop or fill it.")
+        raise InputError(f"{what} holds a {type(value).__name__} in row {row}, not a number.")
+
+
+def _require_harmless_rounding(column: AnyArray, converted: Floats, what: str) -> None:
+    """Large integers that lie close together, such as nanosecond times, lose their differences."""
+    low, high = float(converted.min()), float(converted.max())
+    largest = max(-low, high)
+    if column.dtype.kind != "f" and largest < 2**53:
+        return
+    if EPSILON * largest <= HARMLESS_ROUNDING * (high - low):
+        return
+    refuse_where(
+        column.astype(object) != converted.astype(object),
+        what,
+        "a value that float64 cannot hold exactly",
+        "Rounding would blur the differences between rows: subtract a reference value first.",
+    )

@@ -1,0 +1,57 @@
+"""The log-likelihood of logistic regression, and its negative: the loss."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflr.arrays import Floats, floats
+from reflr.sigmoid import log_sigmoid
+
+
+def scores(
+    X: ArrayLike, coef: ArrayLike, intercept: float | None = None, offset: ArrayLike = 0.0
+) -> Floats:
+    r"""The score of each row of ``X``, with ``coef`` as :math:`w` and ``intercept`` as :math:`b`.
+
+    .. math:: z = Xw + b + \text{offset}
+
+    An intercept of ``None`` means that the model has none.
+
+    >>> print(scores([[1, 2], [3, 4]], [1, -1], 0.5))
+    [-0.5 -0.5]
+    """
+    return floats(X) @ floats(coef) + ((intercept or 0.0) + floats(offset))
+
+
+@np.errstate(under="ignore")
+def row_loss(z: ArrayLike, y: ArrayLike) -> Floats:
+    r"""The cross-entropy of label ``y``, 0 or 1, at score ``z``.
+
+    .. math:: \ell(z, y) = -y \log \sigma(z) - (1 - y) \log \sigma(-z) = \log(1 + e^z) - yz
+
+    The first form is the one computed: its terms have the same sign, so nothing cancels.
+
+    >>> print(row_loss(0.0, 1), row_loss(800.0, 0))
+    0.6931471805599453 800.0
+    """
+    z, y = floats(z), floats(y)
+    return -y * log_sigmoid(z) - (1 - y) * log_sigmoid(-z)
+
+
+def log_likelihood(
+    X: ArrayLike,
+    y: ArrayLike,
+    coef: ArrayLike,
+    intercept: float | None = None,
+    *,
+    sample_weight: ArrayLike = 1.0,
+    offset: ArrayLike = 0.0,
+) -> float:
+    r"""The log-probability of all the labels, with ``sample_weight`` as :math:`s`.
+
+    .. math:: \log L(w, b) = -\sum_i s_i \, \ell(z_i, y_i)
+
+    >>> log_likelihood([[1.0], [2.0]], [0, 1], coef=[0.0])
+    -1.3862943611198906
+    """
+    z = scores(X, coef, intercept, offset)
+    return -float(np.sum(floats(sample_weight) * row_loss(z, y)))

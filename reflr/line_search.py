@@ -1,0 +1,39 @@
+"""How far to go along a direction, judged by the slope of the loss alone.
+
+Near an optimum the loss stops changing in float64 long before its slope stops being informative.
+And a convex loss has fallen at every point where it is still falling.
+"""
+
+from collections.abc import Callable
+
+LONGEST = 2.0**12
+MOST_BISECTIONS = 60
+
+
+def step_length(steepness: Callable[[float], float]) -> float:
+    """A length at which the loss still falls, but at most a tenth as steeply as at the start.
+
+    Args:
+        steepness: The slope at a given length over the slope at 0. It declines from 1, and is
+            negative past the lowest point of the line.
+
+    Returns:
+        The length, or 0 if the loss does not fall at any length that float64 holds.
+    """
+    short, long = 1.0, 2.0
+    if (at_short := steepness(short)) > 0:
+        while long <= LONGEST and (at_long := steepness(long)) > 0:
+            short, long, at_short = long, 2 * long, at_long
+    else:
+        while short > 0 and not at_short >= 0:
+            short, long = min(short / 2, short * short), short
+            at_short = steepness(short) if short else 1.0
+    for _ in range(MOST_BISECTIONS):
+        if at_short <= 0.1 or long > LONGEST:
+            break
+        middle = (short or 5e-324) ** 0.5 * long**0.5
+        if (at_middle := steepness(middle)) >= 0:
+            short, at_short = middle, at_middle
+        else:
+            long = middle
+    return short

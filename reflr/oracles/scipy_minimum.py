@@ -1,0 +1,55 @@
+"""SciPy's ``minimize`` on the objective that SymPy derived."""
+
+import numpy as np
+import scipy.optimize
+from scipy.optimize import OptimizeResult
+
+from reflr.arrays import Floats
+from reflr.oracles.evaluation import gradient, hessian, loss
+from reflr.problem import Problem, require_problem
+
+DIGITS = 20
+
+
+def minimize(problem: Problem, gtol: float = 1e-12) -> OptimizeResult:
+    """SciPy's result from a trust-region Newton method that starts at zero.
+
+    ``x`` holds the coefficients, then the intercept if there is one. ``success`` is SciPy's own
+    claim: that the gradient fell below ``gtol``, with each parameter in units that make the
+    Hessian's diagonal 1 at the start. Unlike :func:`reflr.fit`, it does not ask whether an optimum
+    exists.
+
+    >>> print(minimize(Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1])).x.round(9))
+    [ 1.21402759 -4.24909655]
+    """
+    require_problem(problem)
+    start = np.zeros(len(problem.parameter_names))
+    diagonal = np.diag(np.array(hessian(problem, start, DIGITS), dtype=float))
+    units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    # Near the optimum F stops changing in float64, so a second run minimises F less its value there.
+    for _ in range(2):
+        result = _descend(problem, start, units, gtol)
+        start = result.x
+    result.fun = float(loss(problem, result.x, DIGITS))
+    return result
+
+
+def _descend(problem: Problem, start: Floats, units: Floats, gtol: float) -> OptimizeResult:
+    level = loss(problem, start, DIGITS)
+
+    def first(step: Floats) -> Floats:
+        return np.array(gradient(problem, start + units * step, DIGITS), dtype=float) * units
+
+    def second(step: Floats) -> Floats:
+        matrix = np.array(hessian(problem, start + units * step, DIGITS), dtype=float)
+        return matrix * np.outer(units, units)
+
+    found = scipy.optimize.minimize(
+        lambda step: float(loss(problem, start + units * step, DIGITS) - level),
+        np.zeros_like(start),
+        jac=first,
+        hess=second,
+        method="trust-exact",
+        options={"gtol": gtol},
+    )
+    return OptimizeResult(x=start + units * found.x, success=found.success, message=found.message)

@@ -1,0 +1,46 @@
+"""The loss and its derivatives as SymPy finds them, from the Bernoulli likelihood alone."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import sympy as sp
+
+z, x_j, x_k, w_j, w_k = sp.symbols("z x_j x_k w_j w_k", real=True)
+l2 = sp.Symbol("lambda", nonnegative=True)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A term of the objective, its derivative in :math:`w_j`, and that one's next derivative."""
+
+    value: sp.Expr
+    first: sp.Expr
+    second: sp.Expr
+
+
+@cache
+def row_terms(y: int) -> Terms:
+    r"""One row's loss for label ``y``, and its derivatives in :math:`w_j` and then :math:`w_k`.
+
+    The only inputs are :math:`P(y) = p^y (1 - p)^{1 - y}`, :math:`p = 1 / (1 + e^{-z})`, and that
+    the score :math:`z` holds the terms :math:`w_j x_j` and :math:`w_k x_k`.
+
+    >>> row_terms(0).first
+    x_j*exp(z)/(exp(z) + 1)
+    """
+    p = 1 / (1 + sp.exp(-z))
+    loss = sp.log(sp.expand(sp.simplify(1 / (p**y * (1 - p) ** (1 - y)))))
+    rest = sp.Symbol("rest", real=True)
+    in_weights = loss.subs(z, w_j * x_j + w_k * x_k + rest)
+
+    def derivative(*weights: sp.Symbol) -> sp.Expr:
+        return sp.factor(sp.diff(in_weights, *weights).subs(rest, z - w_j * x_j - w_k * x_k))
+
+    return Terms(loss, derivative(w_j), derivative(w_j, w_k))
+
+
+@cache
+def penalty_terms() -> Terms:
+    """One coefficient's ridge penalty, and its first two derivatives in that coefficient."""
+    penalty = l2 * w_j**2 / 2
+    return Terms(penalty, sp.diff(penalty, w_j), sp.diff(penalty, w_j, 2))

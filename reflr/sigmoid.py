@@ -1,0 +1,60 @@
+"""The sigmoid, which turns a score into a probability, with its logarithm and its inverse.
+
+Each function is within 5 ulps of the true value for every finite float64. None clips.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflr.arrays import Floats, floats
+from reflr.errors import InputError
+
+
+@np.errstate(under="ignore")
+def sigmoid(z: ArrayLike) -> Floats:
+    r"""The probability of the positive class at score ``z``.
+
+    .. math:: \sigma(z) = \frac{1}{1 + e^{-z}} = \frac{e^{z}}{1 + e^{z}}
+
+    The first form serves :math:`z \ge 0` and the second :math:`z < 0`. Both then need only
+    :math:`e^{-|z|}`, which cannot overflow.
+
+    >>> print(sigmoid(0.0), sigmoid(-720.0))
+    0.5 2.0322308024e-313
+    """
+    z = floats(z)
+    e = np.exp(-np.abs(z))
+    numerator = np.maximum(e, z >= 0)  # 1 where z ≥ 0 and e elsewhere, without a branch
+    return floats(numerator / (1 + e))[()]
+
+
+@np.errstate(under="ignore")
+def log_sigmoid(z: ArrayLike) -> Floats:
+    r"""The logarithm of the sigmoid, accurate even where the sigmoid rounds to 0 or 1.
+
+    .. math:: \log \sigma(z) = \min(z, 0) - \log(1 + e^{-|z|})
+
+    >>> print(log_sigmoid(-1000.0), log_sigmoid(50.0))
+    -1000.0 -1.92874984796391...e-22
+    """
+    z = floats(z)
+    return np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
+
+
+@np.errstate(divide="ignore", under="ignore")
+def logit(p: ArrayLike) -> Floats:
+    r"""The log-odds of a probability: the inverse of the sigmoid.
+
+    .. math:: \operatorname{logit}(p) = \log \frac{p}{1 - p} = 2 \operatorname{artanh}(2p - 1)
+
+    Near :math:`p = 1/2` the odds round to 1 and their logarithm loses its digits, so the second
+    form serves from :math:`p = 1/4` up, where :math:`2p - 1` is exact.
+
+    >>> print(logit([0.0, 0.5, 1.0]))
+    [-inf   0.  inf]
+    """
+    p = floats(p)
+    outside = (p < 0) | (p > 1)
+    if outside.any():
+        raise InputError(f"logit needs probabilities from 0 to 1, but got {p[outside][0]}.")
+    return np.where(p < 0.25, np.log(p / (1 - p)), 2 * np.arctanh(2 * p - 1))[()]

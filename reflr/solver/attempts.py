@@ -1,0 +1,88 @@
+"""The search itself: Newton's method in ever more careful arithmetic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from reflr.arrays import Floats
+from reflr.observations import Observations
+from reflr.solver.accuracy import Assessment, ErrorEstimate
+from reflr.solver.design import Design, design_for
+from reflr.solver.factor import Factor, Method
+from reflr.solver.newton import TRUSTED_DRIFT, Arithmetic, iterates
+from reflr.solver.passes import Point, compensated_pass, plain_pass
+from reflr.solver.start import start
+
+CAREFUL = (
+    Arithmetic(compensated_pass, Method.CHOLESKY_32),
+    Arithmetic(compensated_pass, Method.QR, always_fresh=True),
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Where one arithmetic ended, and what the error estimate says of that place."""
+
+    design: Design
+    point: Point
+    factor: Factor | None
+    step: Floats
+    assessment: Assessment
+
+    def parameters(self) -> list[Fraction]:
+        """The point plus its last step, in the user's units. Zero if the search overflowed."""
+        if not np.isfinite(self.point.theta + self.step).all():
+            return [Fraction(0)] * len(self.step)
+        pairs = zip(self.point.theta.tolist(), self.step.tolist(), strict=True)
+        return self.design.original([Fraction(theta) + Fraction(step) for theta, step in pairs])
+
+
+@np.errstate(all="ignore")
+def first_attempt(data: Observations) -> Attempt:
+    """The tuned path, in plain float64. Most problems end here."""
+    design = design_for(data)
+    return _converge(design, *start(design), Arithmetic(plain_pass, Method.CHOLESKY_32))
+
+
+def attempts(attempt: Attempt) -> Iterator[Attempt]:
+    """The given attempt, then more careful ones that each carry on from the last."""
+    yield attempt
+    for arithmetic in CAREFUL:
+        with np.errstate(all="ignore"):
+            point = arithmetic.evaluate(attempt.design, attempt.point.theta + attempt.step)
+            attempt = _converge(attempt.design, point, attempt.factor, arithmetic)
+        yield attempt
+
+
+def _converge(
+    design: Design, point: Point, factor: Factor | None, arithmetic: Arithmetic
+) -> Attempt:
+    """Iterate until the answer is good, or until this arithmetic can do no more."""
+    for iterate in iterates(design, point, factor, arithmetic):
+        if isinstance(iterate, Point):
+            point = iterate
+            break
+        point = iterate.point
+        if _separates(design, point):
+            break
+        if iterate.drift > TRUSTED_DRIFT:
+            continue
+        estimate = ErrorEstimate(design, iterate, arithmetic.evaluate is compensated_pass)
+        assessment = estimate.quick()
+        if not (assessment.accurate and assessment.robust):
+            if not (iterate.stuck or estimate.at_noise_floor):
+                continue
+            assessment = estimate.sharp()
+        step = iterate.step if assessment.exists else np.zeros_like(iterate.step)
+        return Attempt(design, point, iterate.factor, step, assessment)
+    return Attempt(design, point, None, np.zeros_like(point.theta), Assessment())
+
+
+def _separates(design: Design, point: Point) -> bool:
+    """With no penalty and every row on its own side, further steps would only run off."""
+    if design.data.l2:
+        return False
+    z = point.z if design.data.offset is None else point.z - design.data.offset
+    return bool((design.sign * z).min() > 1)

@@ -1,0 +1,77 @@
+"""One pass over the rows: the scores and the gradient, formed while each block is in cache."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflr.arrays import Floats, spans
+from reflr.gradient import signed_residual
+from reflr.penalty import ridge_gradient
+from reflr.solver.compensated import accurate_sum, split_dot, split_sum
+from reflr.solver.design import CHUNK_ROWS, Design
+
+COMPENSATED_ENTRIES = 2**14  # its many temporaries must all stay in cache
+
+
+@dataclass(frozen=True)
+class Point:
+    """Parameters in the design's coordinates, with the scores and the gradient there."""
+
+    theta: Floats
+    z: Floats
+    gradient: Floats
+
+
+def plain_pass(design: Design, theta: Floats) -> Point:
+    """The gradient in float64. Its error is about an ulp of the sum of its terms' sizes."""
+    data = design.data
+    z, r, parts = np.empty(len(data)), np.empty(len(data)), []
+    for block in design.blocks:
+        columns = design.columns(block)
+        z[block] = design.times(columns, theta)
+        if data.offset is not None:
+            z[block] += data.offset[block]
+        r[block] = design.weight[block] * signed_residual(z[block], design.sign[block])
+        parts.append(_sum_in_chunks(r[block], columns))
+    return _point(design, theta, z, r, parts)
+
+
+def compensated_pass(design: Design, theta: Floats) -> Point:
+    """The gradient with no cancellation error in either product. It costs about 15 plain passes."""
+    data = design.data
+    z, r, parts = np.empty(len(data)), np.empty(len(data)), [np.zeros(data.columns)] * 2
+    for block in spans(len(data), max(COMPENSATED_ENTRIES // data.parameters, 8)):
+        columns = design.columns(block)
+        terms = list(split_dot(columns, theta[: data.columns], axis=1))
+        terms += [np.full(len(columns), theta[-1])] * data.intercept
+        terms += [] if data.offset is None else [data.offset[block]]
+        z[block] = accurate_sum(np.array(terms))
+        r[block] = design.weight[block] * signed_residual(z[block], design.sign[block])
+        parts = list(split_sum(np.array([*parts, *split_dot(columns, r[block, None], axis=0)])))
+    return _point(design, theta, z, r, parts)
+
+
+def change_in_scores(design: Design, step: Floats) -> Floats:
+    """What a step adds to each score."""
+    return np.concatenate([design.times(design.columns(block), step) for block in design.blocks])
+
+
+def _sum_in_chunks(r: Floats, columns: Floats) -> Floats:
+    """``r @ columns`` as many short sums: one long one loses digits on sorted rows."""
+    chunks = len(r) // CHUNK_ROWS
+    end = chunks * CHUNK_ROWS
+    stacked = columns[:end].reshape(chunks, CHUNK_ROWS, columns.shape[1])
+    sums = r[:end].reshape(chunks, 1, CHUNK_ROWS) @ stacked
+    total: Floats = sums.sum(axis=0)[0] + r[end:] @ columns[end:]
+    return total
+
+
+def _point(design: Design, theta: Floats, z: Floats, r: Floats, parts: list[Floats]) -> Point:
+    gradient = ridge_gradient(theta, design.ridge)
+    gradient[: design.data.columns] += (
+        parts[0] if len(parts) == 1 else accurate_sum(np.array(parts))
+    )
+    if design.data.intercept:
+        # Uncentred columns magnify the error of this one entry most, and it is cheap to remove.
+        gradient[-1] = accurate_sum(r)
+    return Point(theta, z, gradient)

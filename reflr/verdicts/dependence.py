@@ -1,0 +1,150 @@
+"""Linear relations among the columns, exact or up to the rounding of their entries."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+
+from reflr.arrays import EPSILON, Floats, Indices
+from reflr.observations import Observations
+from reflr.solver.accuracy import SLACK_ULPS
+from reflr.solver.compensated import split_dot
+from reflr.solver.design import design_for
+from reflr.verdicts.rationals import Vector, null_space, widened
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A vector that scores every row 0. It is 1 at ``redundant``, where the other ones are 0."""
+
+    redundant: int
+    vector: Vector
+    exact: bool
+
+
+def without_slack_for_whole_numbers(data: Observations) -> Observations:
+    """A column of whole numbers that its dtype holds exactly was never rounded."""
+    resolution = data.resolution.copy()
+    for j in np.flatnonzero(resolution):
+        column = data.column(j)
+        if np.abs(column).max() <= 2 / resolution[j] and (column == np.floor(column)).all():
+            resolution[j] = 0.0
+    return replace(data, resolution=resolution)
+
+
+def slack(data: Observations) -> Floats:
+    """How far rounding may have moved each entry: a few ulps of it, or of its column's median.
+
+    The median is there because centring a column leaves small entries with large ones' errors.
+    """
+    return (
+        SLACK_ULPS * np.append(data.resolution, [0.0] * data.intercept) * _sizes(data.with_ones())
+    )
+
+
+@np.errstate(all="ignore")
+def relations(data: Observations) -> list[Relation]:
+    """A basis of the relations among the columns, the intercept's column of ones included."""
+    A = data.with_ones()
+    # A computed null vector is too noisy to show that a column is all zeros.
+    used = np.flatnonzero(A.any(axis=0))
+    empty = np.setdiff1d(np.arange(data.parameters), used).tolist()
+    found = [Relation(j, widened([Fraction(1)], np.array([j]), A.shape[1]), True) for j in empty]
+    if len(used):
+        for relation in _Search(data.keep(used) if empty else data).relations():
+            vector = widened(relation.vector, used, A.shape[1])
+            found.append(Relation(int(used[relation.redundant]), vector, relation.exact))
+    return found
+
+
+class _Search:
+    """Candidates from a pivoted QR factorisation, each then confirmed on every row."""
+
+    def __init__(self, data: Observations) -> None:
+        self.design = design_for(replace(data, l2=0.0, weight_factors=()))
+        self.A = data.with_ones()
+        self.shifted = self.A - np.append(self.design.shift, [0.0] * data.intercept)
+        self.slack = slack(data)
+        # Measure each column in units of its noise, and let no outlying row drown the others.
+        noise = self.slack + SLACK_ULPS * EPSILON * _sizes(self.shifted)
+        self.units = np.ldexp(1.0, np.frexp(np.maximum(noise.min(axis=0), 1e-300))[1])
+        self.row_noise = np.maximum((noise / self.units).max(axis=1, keepdims=True), 1)
+
+    def relations(self) -> list[Relation]:
+        found = [self._confirm(*candidate) for candidate in self._candidates()]
+        confirmed = [relation for relation in found if relation is not None]
+        if len(confirmed) < len(found):
+            # Nearly dependent columns can hide an exact relation from floats, but not from this.
+            exact = [Relation(j, v, True) for j, v in null_space(self.A).items()]
+            return max(exact, confirmed, key=len)
+        return confirmed
+
+    def _candidates(self) -> list[tuple[int, list[Indices]]]:
+        """Each column that others nearly make up, with the ones that matter, then all of them."""
+        rows, parameters = self.A.shape
+        balanced = np.nan_to_num(self.shifted / self.units / self.row_noise, posinf=0, neginf=0)
+        triangle, order = qr(np.linalg.qr(balanced, mode="r"), mode="r", pivoting=True)
+        size = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-9))
+        inverse = solve_triangular(triangle[:size, :size], np.eye(size), check_finite=False)
+        # Column k of the inverse combines the first k + 1 columns into a vector of length 1.
+        within_noise = np.abs(inverse).sum(axis=0) * np.sqrt(rows) >= 1
+        rank = int(within_noise.argmax()) if within_noise.any() else size
+        inverse, basis = inverse[:rank, :rank], order[:rank]
+        uncertainty = np.sqrt(np.square(inverse).sum(axis=1) * rows) / 4
+        candidates = []
+        for k in range(rank, parameters):
+            share = np.abs(inverse @ triangle[:rank, k])
+            needed = basis[share > uncertainty * (1 + share.sum())]
+            candidates.append((int(order[k]), [needed, basis] if len(needed) < rank else [basis]))
+        return candidates
+
+    def _confirm(self, redundant: int, choices: list[Indices]) -> Relation | None:
+        parameters = self.A.shape[1]
+        for others in choices:
+            support = np.append(others, redundant)
+            # A shifted column is a mix of the user's column and the column of ones.
+            last = parameters - 1
+            shifted = self.design.shift[support[support < len(self.design.shift)]].any()
+            whole = np.insert(support, 0, last) if shifted and last not in support else support
+            if (v := null_space(self.A[:, whole]).get(len(whole) - 1)) is not None:
+                return Relation(redundant, widened(v, whole, parameters), True)
+            if (v := self._up_to_rounding(support)) is not None:
+                if v[redundant]:
+                    return Relation(redundant, [entry / v[redundant] for entry in v], False)
+        return None
+
+    def _up_to_rounding(self, support: Indices) -> Vector | None:
+        """A combination, 1 on the last column, that is within its slack of 0 in every row."""
+        columns, allowed = (
+            each[:, support] / self.units[support] for each in (self.shifted, self.slack)
+        )
+        if not allowed.any() or not np.isfinite(columns).all():
+            return None
+        v, weights = np.eye(len(support))[-1], 1 / self.row_noise[:, 0]
+        for _ in range(4):
+            left_over = np.add(*split_dot(columns, v, axis=1))
+            if (np.abs(left_over) <= allowed @ np.abs(v)).all():
+                scaled = [
+                    Fraction(a) / Fraction(b) for a, b in zip(v, self.units[support], strict=True)
+                ]
+                return self._unshifted(widened(scaled, support, self.A.shape[1]))
+            others = columns[:, :-1] * weights[:, None]
+            sizes = np.abs(others).max(axis=0)
+            v[:-1] -= np.linalg.lstsq(others / sizes, left_over * weights, rcond=EPSILON)[0] / sizes
+            if not (room := allowed @ np.abs(v)).all():
+                return None
+            weights = room.min() / room
+        return None
+
+    def _unshifted(self, v: Vector) -> Vector:
+        for j in np.flatnonzero(self.design.shift):
+            v[-1] -= v[j] * Fraction(self.design.shift[j])
+        return v
+
+
+def _sizes(A: Floats) -> Floats:
+    """The size of each entry, or the median size of its column's nonzero entries if larger."""
+    sizes = np.abs(A)
+    medians = [np.quantile(c[c > 0], 0.5, method="lower") if c.any() else 0.0 for c in sizes.T]
+    return np.maximum(sizes, medians)

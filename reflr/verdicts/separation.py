@@ -1,0 +1,152 @@
+"""A direction that separates the classes, and every row that any direction can separate.
+
+On separated data Newton's method runs off: some rows' margins grow without end, while the others
+stay tied to the boundary. The iterate only proposes which are which. Its direction is moved
+exactly onto the null space of the tied rows, and then the sign of every margin is computed in
+integers. The tied rows are searched in turn, until those that remain have an optimum of their own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from reflr.arrays import AnyArray, Floats, Indices, Mask
+from reflr.handover import refine_attempt
+from reflr.observations import Observations
+from reflr.solver.accuracy import SLACK_ULPS
+from reflr.solver.attempts import Attempt, attempts, first_attempt
+from reflr.verdicts.dependence import Relation, relations
+from reflr.verdicts.rationals import Vector, exact_products, widened
+
+TIED_BELOW = (1.0, 8.0)
+SMALL_ENTRIES = 5_000
+FEW_COLUMNS = (1, 2, 3, 4, 8)
+
+
+@dataclass(frozen=True)
+class Separation:
+    """A direction with a positive margin on the ``separated`` rows, and none on the rest."""
+
+    direction: Vector
+    separated: Mask
+    exact: bool
+
+
+def find_separation(data: Observations, attempt: Attempt) -> Separation | None:
+    """The separation of data with independent columns, starting from the attempt to fit them."""
+    if data.weight_factors or data.offset is not None:
+        # Neither changes whether the classes are separated, but either can mask it.
+        data = replace(data, weight_factors=(), offset=None)
+        attempt = first_attempt(data)
+    found = _search(data, attempt)
+    if found is None:
+        return None
+    if not found.exact and len(data) * data.parameters <= SMALL_ENTRIES:
+        # A gap of an ulp is still a gap. Seeing it takes high precision, cheap only on few rows.
+        literal = replace(data, resolution=np.zeros(data.columns))
+        exact = _search(literal, attempt)
+        if exact is not None and (exact.separated >= found.separated).all():
+            data, found = literal, exact
+    return _with_few_columns(data, found)
+
+
+def _search(data: Observations, attempt: Attempt | None = None) -> Separation | None:
+    for parameters, margins in _runs(attempt or first_attempt(data)):
+        for threshold in [0.0] * bool((margins > 0).all()) + list(TIED_BELOW):
+            if found := _confirm(data, parameters, ~(margins > threshold)):
+                return _extended(data, *found)
+    return None
+
+
+def _runs(first: Attempt) -> Iterator[tuple[Vector, Floats]]:
+    """Points of the search and their margins, until an optimum is known to exist."""
+    sign = first.design.sign
+    for attempt in attempts(first):
+        if attempt.assessment.robust:
+            return
+        yield attempt.parameters(), sign * attempt.point.z
+        if attempt.assessment.exists:
+            return
+    for stage in refine_attempt(attempt, narrow_enough=lambda _: True):
+        yield stage.parameters, sign * np.array([float(score) for score in stage.z])
+
+
+def _confirm(
+    data: Observations, parameters: Vector, tied: Mask
+) -> tuple[Separation, list[Relation]] | None:
+    """Keep the part of ``parameters`` that leaves the tied rows at 0, and check the others."""
+    while not tied.all():
+        basis, direction = [], parameters
+        if tied.any():
+            basis = relations(data.take(np.flatnonzero(tied)))
+            direction = _combination(basis, parameters)
+        if not any(direction):
+            return None
+        exact = all(relation.exact for relation in basis)
+        others = np.flatnonzero(~tied)
+        margins, unit = _margins(data, others, direction)
+        failed = margins <= (0 if exact else _room(data, others, direction) / unit)
+        if not failed.any():
+            return Separation(direction, ~tied, exact), basis
+        tied = tied.copy()
+        tied[others[failed]] = True
+    return None
+
+
+def _extended(data: Observations, found: Separation, basis: list[Relation]) -> Separation:
+    """Add whatever separates the tied rows among themselves."""
+    tied, separated = np.flatnonzero(~found.separated), np.flatnonzero(found.separated)
+    kept = np.setdiff1d(np.arange(data.parameters), [relation.redundant for relation in basis])
+    inner = _search(data.take(tied).keep(kept)) if len(tied) and len(kept) else None
+    if inner is None:
+        return found
+    extra = widened(inner.direction, kept, data.parameters)
+    # Enough of the first direction keeps its rows separated, whatever the second does to them.
+    ours, our_unit = _margins(data, separated, found.direction)
+    theirs, their_unit = _margins(data, separated, extra)
+    multiple = 2 * (max((-theirs // ours).max(), 0) + 1) * their_unit / our_unit
+    direction = [multiple * a + b for a, b in zip(found.direction, extra, strict=True)]
+    all_separated = found.separated.copy()
+    all_separated[tied[inner.separated]] = True
+    return Separation(direction, all_separated, found.exact and inner.exact)
+
+
+def _with_few_columns(data: Observations, found: Separation) -> Separation:
+    """The same rows separated by only the most telling columns, if a few are enough."""
+    involved = [j for j in range(data.columns) if found.direction[j]]
+    involved.sort(key=lambda j: -abs(found.direction[j]) * _spread(data.column(j)))
+    for count in (count for count in FEW_COLUMNS if count < len(involved)):
+        kept = np.array(sorted(involved[:count]) + [data.columns] * data.intercept)
+        simple = _search(data.keep(kept))
+        if simple and simple.exact >= found.exact and (simple.separated >= found.separated).all():
+            return replace(simple, direction=widened(simple.direction, kept, data.parameters))
+    return found
+
+
+def _combination(basis: list[Relation], parameters: Vector) -> Vector:
+    direction = [Fraction(0)] * len(parameters)
+    for relation in basis:
+        for j, entry in enumerate(relation.vector):
+            if entry:
+                direction[j] += parameters[relation.redundant] * entry
+    return direction
+
+
+def _margins(data: Observations, rows: Indices, direction: Vector) -> tuple[AnyArray, Fraction]:
+    products, unit = exact_products(data.with_ones(rows), direction)
+    return np.where(data.y[rows] > 0, products, -products), unit
+
+
+def _room(data: Observations, rows: Indices, direction: Vector) -> AnyArray:
+    """The margin that rounding of the entries could account for."""
+    pairs = zip(direction, data.resolution, strict=False)
+    slack = [abs(entry) * SLACK_ULPS * Fraction(resolution) for entry, resolution in pairs]
+    room, unit = exact_products(np.abs(data.features(rows)), slack)
+    return room * unit
+
+
+def _spread(column: Floats) -> Fraction:
+    low, high = np.quantile(column, [0.25, 0.75], method="lower")
+    return (Fraction(high) - Fraction(low)) or Fraction(column.max()) - Fraction(column.min())
