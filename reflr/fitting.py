@@ -15,7 +15,7 @@ from reflr.inputs.numbers import whole_number
 from reflr.limits import MOST_CERTIFIED_DIGITS, MOST_CERTIFIED_PARAMETERS, MOST_FITTED_PARAMETERS
 from reflr.model import Model
 from reflr.problem import Problem, require_problem
-from reflr.proof.intervals import LARGEST, Interval, representative, settled
+from reflr.proof.intervals import Interval, representative, settled
 from reflr.solver.attempts import Attempt, attempts, first_attempt
 
 
@@ -113,7 +113,8 @@ def _search(problem: Problem, verb: str, most_parameters: int) -> Attempt:
 
 
 def _model(problem: Problem, parameters: Sequence[Fraction]) -> Model:
-    for name, value in zip(problem.parameter_names, parameters, strict=True):
-        if abs(value) >= LARGEST:
-            raise InputError(f"The coefficient of {name!r} overflows float64. Rescale that column.")
-    return Model.from_parameters(problem, [float(value) for value in parameters])
+    try:
+        return Model.from_parameters(problem, [float(value) for value in parameters])
+    except OverflowError:
+        _, name = max(zip(map(abs, parameters), problem.parameter_names, strict=True))
+        raise InputError(f"The coefficient of {name!r} overflows float64. Rescale it.") from None

@@ -13,7 +13,6 @@ from reflr.proof.refinement import Guide, Stage, refine
 from reflr.solver.accuracy import row_lengths
 from reflr.solver.attempts import Attempt
 from reflr.solver.factor import Method, factorise
-from reflr.solver.start import draw
 
 # A row is drawn with this many times its leverage, so every direction is covered about this often.
 COVERAGE = 12
@@ -50,5 +49,6 @@ def _guide(attempt: Attempt) -> Guide | None:
     deviations = [weight_unit * a * b for a, b in zip(lengths.tolist(), units, strict=True)]
 
     leverage = np.square(np.sqrt(design.weight * curvature(z)) * row_lengths(design, factor))
-    rows = draw(leverage * max(COVERAGE, FEWEST_ROWS / np.nansum(leverage)))
+    chance = leverage * max(COVERAGE, FEWEST_ROWS / np.nansum(leverage))
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(z)) < chance)
     return Guide(solve, deviations, rows if len(rows) else None)

@@ -4,10 +4,11 @@ Near an optimum the loss stops changing in float64 long before its slope stops b
 And a convex loss has fallen at every point where it is still falling.
 """
 
+import math
 from collections.abc import Callable
 
 LONGEST = 2.0**12
-MOST_BISECTIONS = 60
+MOST_TRIALS = 60
 
 
 def step_length(steepness: Callable[[float], float]) -> float:
@@ -21,19 +22,23 @@ def step_length(steepness: Callable[[float], float]) -> float:
         The length, or 0 if the loss does not fall at any length that float64 holds.
     """
     short, long = 1.0, 2.0
-    if (at_short := steepness(short)) > 0:
+    at_short, at_long = steepness(short), math.nan
+    if at_short > 0:
         while long <= LONGEST and (at_long := steepness(long)) > 0:
             short, long, at_short = long, 2 * long, at_long
     else:
-        while short > 0 and not at_short >= 0:
-            short, long = min(short / 2, short * short), short
+        while not at_short >= 0:
+            short, long, at_long = min(short / 2, short * short), short, at_short
             at_short = steepness(short) if short else 1.0
-    for _ in range(MOST_BISECTIONS):
+    for attempt in range(MOST_TRIALS):
         if at_short <= 0.1 or long > LONGEST:
             break
-        middle = (short or 5e-324) ** 0.5 * long**0.5
+        share = (at_short - 0.05) / (at_short - at_long)
+        # Interpolation suits a smooth slope. Bisection takes over on a kink or a wide bracket.
+        smooth = attempt < 2 and long <= 2 * short and 0 < share < 1
+        middle = short + share * (long - short) if smooth else (short or 5e-324) ** 0.5 * long**0.5
         if (at_middle := steepness(middle)) >= 0:
             short, at_short = middle, at_middle
         else:
-            long = middle
+            long, at_long = middle, at_middle
     return short

@@ -12,6 +12,8 @@ from reflr.errors import InputError
 
 def as_frame(data: object, what: str) -> nw.DataFrame[Any] | None:
     """The data as a narwhals frame, or ``None`` if it is not a frame."""
+    if isinstance(data, np.ndarray):
+        return None
     try:
         frame: object = nw.from_native(data, pass_through=True)  # type: ignore[call-overload]
     except DuplicateError as error:
@@ -23,6 +25,8 @@ def as_frame(data: object, what: str) -> nw.DataFrame[Any] | None:
 
 def as_series(data: object) -> nw.Series[Any] | None:
     """The data as a narwhals series, or ``None`` if it is not a series."""
+    if isinstance(data, np.ndarray):
+        return None
     series: object = nw.from_native(data, allow_series=True, pass_through=True)  # type: ignore[call-overload]
     return series if isinstance(series, nw.Series) else None
 
@@ -67,8 +71,7 @@ def require_same_index(**inputs: object) -> None:
     indexes = [
         (what, data.index)  # type: ignore[attr-defined]
         for what, data in inputs.items()
-        if nw.dependencies.is_pandas_like_dataframe(data)
-        or nw.dependencies.is_pandas_like_series(data)
+        if hasattr(getattr(data, "index", None), "equals")
     ]
     for what, index in indexes[1:]:
         first, reference = indexes[0]

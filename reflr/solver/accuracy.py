@@ -3,7 +3,8 @@
 With ν = sqrt(gᵀH⁻¹g) and R the largest sqrt(xᵀH⁻¹x) of any row, an optimum exists if νR < 1
 (see :mod:`reflr.proof.bound`). If the Hessian stays within a factor 1 ± ρ of the factored one all
 the way there, one more Newton step misses parameter j by about ρ ν sqrt((H⁻¹)ⱼⱼ) at most. To that
-are added the rounding errors of the gradient, carried through H⁻¹.
+are added the rounding errors of the gradient, carried through H⁻¹. They are taken to line up, not
+to cancel at random, because on sorted or repeated rows they do.
 """
 
 from dataclasses import dataclass
@@ -37,100 +38,113 @@ class Assessment:
     accurate: bool = False
 
 
+@dataclass(frozen=True)
+class _RowErrors:
+    """What the rows contribute to the estimate, with weights s, residuals r and rows a."""
+
+    reach: float  # R
+    terms: Floats  # Σ s |r| |a|, the size of the terms in each entry of the gradient
+    decrement: float  # what the errors of the residuals can add to ν
+    carried: Floats  # and to each parameter
+
+
 class ErrorEstimate:
-    """The errors at one iterate."""
+    """The errors of the iterates that share one factor, and so have nearly the same scores."""
 
     def __init__(self, design: Design, iterate: Iterate, compensated: bool) -> None:
-        self.design, self.iterate = design, iterate
-        factor, theta = iterate.factor, iterate.point.theta
+        factor, columns = iterate.factor, design.data.columns
+        self.design, self.factor, self.compensated = design, factor, compensated
         self.deviations = np.sqrt(factor.inverse.diagonal())
-        terms = factor.sizes.gradient_terms
+        self.to_outputs = design.with_original_intercept(factor.inverse)
+        last = np.hypot.reduce(design.with_original_intercept(factor.root)[-1])
+        self.output_deviations = np.append(self.deviations[:-1], last)
+        self.centre = np.zeros(design.data.parameters)
+        self.centre[:columns] = np.abs(design.centre)
 
-        # The sum over the rows rounds separately for each parameter.
-        self.sum_error = terms * (16 * EPSILON**2)
-        if not compensated:
-            self.sum_error[: design.data.columns] = 2 * EPSILON * terms[: design.data.columns]
-        self.sum_error += EPSILON * np.abs(design.ridge * theta)
-        self.sum_decrement = float(np.hypot.reduce(self.deviations * self.sum_error))
-
-        # A score rounds by an ulp of its terms, or of itself if they were summed exactly.
-        z = iterate.point.z.clip(-FLAT_BEYOND, FLAT_BEYOND)
-        c = design.weight * curvature(z)
-        self.total_curvature = c.sum()
-        size_of_scores = np.sqrt((c * z * z).sum() / self.total_curvature)
-        self.size_of_terms = size_of_scores + self._size_of_terms()
-        self.score_error = EPSILON * (size_of_scores if compensated else self.size_of_terms)
-        # Σ s r² / c, which is large if a row is confidently wrong.
-        self.surprise = (design.weight * np.exp(-design.sign * z)).sum()
-
-    @property
-    def at_noise_floor(self) -> bool:
-        """Whether ν is so small that rounding alone could have made it."""
-        rows = EPSILON * (1 + self.size_of_terms) * np.sqrt(self.total_curvature)
-        return not self.iterate.decrement > rows + self.sum_decrement
-
-    def quick(self) -> Assessment:
-        """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
-        design, factor = self.design, self.iterate.factor
-        largest = np.sqrt(factor.sizes.squares / design.weight.min())
-        largest[: design.data.columns] += np.abs(design.centre)
-        noise = self.score_error * np.sqrt(self.total_curvature) + EPSILON * np.sqrt(self.surprise)
-        return self._assess(largest @ self.deviations, noise, noise * self._output_deviations())
-
-    def sharp(self) -> Assessment:
-        """From one more pass, which follows each row's own error to each parameter."""
-        design, factor, z = self.design, self.iterate.factor, self.iterate.point.z
-        r, c = signed_residual(z, design.sign), curvature(z)
-        row_error = design.weight * (2 * EPSILON * np.abs(r) + self.score_error * c)
-        lengths = row_lengths(design, factor)
-        matters = row_error > 0
-        carried, to_outputs = 0.0, design.with_original_intercept(factor.inverse).T
+        # Σ s c z², and Σ s r² / c, which is large if any row is confidently wrong.
+        spread_of_scores = self.surprise = 0.0
         for block in design.blocks:
-            influence = design.times(design.columns(block)[matters[block]], to_outputs)
-            carried += row_error[block][matters[block]] @ np.abs(influence)
+            z = iterate.point.z[block].clip(-FLAT_BEYOND, FLAT_BEYOND)
+            odds_against = np.exp(-design.sign[block] * z)
+            self.surprise += design.weight[block] @ odds_against
+            spread_of_scores += (design.weight[block] * z * z) @ curvature(z)
+        self.root_curvature = np.sqrt(factor.sums.curvature)
+        # sqrt(Σ s c a²) for each column as it stands, uncentred.
+        self.lengths = np.sqrt(np.maximum(factor.sums.diagonal - design.ridge, 0))
+        self.lengths += self.centre * self.root_curvature
+        # A score rounds by an ulp of its terms, or only of itself if they were summed exactly.
+        of_itself = EPSILON * np.sqrt(spread_of_scores) / self.root_curvature
+        of_terms = EPSILON * np.hypot.reduce(self.lengths * iterate.point.theta)
+        self.score_error = of_itself + (0 if compensated else of_terms / self.root_curvature)
+        self.least_decrement = of_terms + (EPSILON + of_itself) * self.root_curvature
+
+    def at_noise_floor(self, iterate: Iterate) -> bool:
+        """Whether ν is so small that rounding alone could have made it."""
+        ordinary_terms = self.lengths * self.root_curvature
+        summed = np.hypot.reduce(self.deviations * self._sum_error(iterate, ordinary_terms))
+        return not iterate.decrement > self.least_decrement + summed
+
+    def quick(self, iterate: Iterate) -> Assessment:
+        """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
+        largest, squares = np.ones_like(self.centre), self.factor.sums.squares
+        largest[: len(squares)] = np.sqrt(squares / self.design.weight.min())
+        largest += self.centre
+        noise = self.score_error * self.root_curvature + EPSILON * np.sqrt(self.surprise)
+        terms = self.lengths * np.sqrt(self.surprise)
+        errors = _RowErrors(largest @ self.deviations, terms, noise, noise * self.output_deviations)
+        return self._assess(iterate, errors)
+
+    def sharp(self, iterate: Iterate) -> Assessment:
+        """From one more pass, which follows each row's own error to each parameter."""
+        design, z = self.design, iterate.point.z
+        r, c = design.weight * np.abs(signed_residual(z, design.sign)), curvature(z)
+        error = 2 * EPSILON * r + self.score_error * design.weight * c
+        terms, carried = np.full_like(self.centre, r.sum()), np.zeros_like(self.centre)
+        terms[: design.data.columns] = 0
+        for block in design.blocks:
+            matters = error[block] > 0
+            columns = design.columns(block)[matters]
+            terms[: design.data.columns] += r[block][matters] @ np.abs(columns)
+            carried += error[block][matters] @ np.abs(design.times(columns, self.to_outputs.T))
+        lengths = row_lengths(design, self.factor)
         # The bound may leave out any rows: those with no curvature, unless a step could bring some.
-        in_play = (c > 0) | ~(4 * self.iterate.decrement * lengths < np.abs(z))
-        noise = row_error[matters] @ lengths[matters]
-        return self._assess(lengths.max(where=in_play, initial=0), noise, carried)
+        in_play = (c > 0) | ~(4 * iterate.decrement * lengths < np.abs(z))
+        reach, noise = lengths.max(where=in_play, initial=0), (error * lengths).sum(where=error > 0)
+        return self._assess(iterate, _RowErrors(reach, terms, noise, carried))
 
-    def _assess(self, reach: float, row_decrement: float, carried: Floats | float) -> Assessment:
-        design, iterate, factor = self.design, self.iterate, self.iterate.factor
-        decrement = iterate.decrement + self.sum_decrement + row_decrement
-        if not decrement * reach < MARGIN:
+    def _assess(self, iterate: Iterate, rows: _RowErrors) -> Assessment:
+        sum_error = self._sum_error(iterate, rows.terms)
+        decrement = iterate.decrement + rows.decrement
+        decrement += np.hypot.reduce(self.deviations * sum_error)
+        if not decrement * rows.reach < MARGIN:
             return Assessment()
-        rho = np.expm1(iterate.drift + 2 * decrement * reach) + factor.rounding
-        summed = design.with_original_intercept(factor.inverse) * self.sum_error
-        error = 2 * rho * iterate.decrement * self._output_deviations()
-        error += np.sqrt(np.square(summed).sum(axis=1)) + carried
-        robust = bool(design.data.l2) or (decrement + self._input_decrement()) * reach < MARGIN
-        return Assessment(True, bool(robust), bool((error <= self._tolerance()).all()))
+        rho = np.expm1(iterate.drift + 2 * decrement * rows.reach) + self.factor.rounding
+        error = 2 * rho * iterate.decrement * self.output_deviations + rows.carried
+        error += np.sqrt(np.square(self.to_outputs * sum_error).sum(axis=1))
+        robust = (decrement + self._input_decrement(rows.terms)) * rows.reach < MARGIN
+        accurate = (error <= self._tolerance(iterate)).all()
+        return Assessment(True, bool(robust or self.design.data.l2), bool(accurate))
 
-    def _output_deviations(self) -> Floats:
-        root = self.design.with_original_intercept(self.iterate.factor.root)
-        return np.append(self.deviations[:-1], np.hypot.reduce(root[-1]))
+    def _sum_error(self, iterate: Iterate, terms: Floats) -> Floats:
+        """The error of the sum over the rows, which rounds separately for each parameter."""
+        error, columns = terms * (16 * EPSILON**2), self.design.data.columns
+        if not self.compensated:
+            error[:columns] = 2 * EPSILON * terms[:columns]
+        return error + EPSILON * np.abs(self.design.ridge * iterate.point.theta)
 
-    def _size_of_terms(self) -> float:
-        """The root sum of squares of the terms of a typical score."""
-        design, theta = self.design, self.iterate.point.theta
-        of_data = np.maximum(self.iterate.factor.sizes.diagonal - design.ridge, 0)
-        sizes = np.sqrt(of_data / self.total_curvature)
-        sizes[: design.data.columns] += np.abs(design.centre)
-        return float(np.hypot.reduce(sizes * theta))
-
-    def _input_decrement(self) -> float:
+    def _input_decrement(self, terms: Floats) -> float:
         """What moving every entry by its slack could add to ν along a separating direction."""
         design, columns = self.design, self.design.data.columns
-        terms = self.iterate.factor.sizes.gradient_terms
         unshifted = terms[:columns] + np.abs(design.shift * design.scale) * terms[-1]
         slack = SLACK_ULPS * design.data.resolution
         return float(2 * (slack * unshifted) @ self.deviations[:columns])
 
-    def _tolerance(self) -> Floats:
-        design, iterate, columns = self.design, self.iterate, self.design.data.columns
+    def _tolerance(self, iterate: Iterate) -> Floats:
+        design = self.design
         # Around any centre the mean square is at least the variance, which errs on the safe side.
-        spread = np.sqrt(iterate.factor.sizes.squares[:columns] / design.weight.sum())
+        spread = np.sqrt(self.factor.sums.squares / design.total_weight)
         floor = np.ones(design.data.parameters)
-        floor[:columns] = 1 / np.where(spread == 0, design.scale, spread)
+        floor[: len(spread)] = 1 / np.where(spread == 0, design.scale, spread)
         answer = design.with_original_intercept(iterate.point.theta + iterate.step)
         return PROMISE * np.maximum(np.abs(answer), floor)
 

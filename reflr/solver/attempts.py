@@ -15,6 +15,7 @@ from reflr.solver.newton import TRUSTED_DRIFT, Arithmetic, iterates
 from reflr.solver.passes import Point, compensated_pass, plain_pass
 from reflr.solver.start import start
 
+CLOSE = 1e-7  # while a step still moves the scores by more, an error estimate would be wasted
 CAREFUL = (
     Arithmetic(compensated_pass, Method.CHOLESKY_32),
     Arithmetic(compensated_pass, Method.QR, always_fresh=True),
@@ -33,10 +34,14 @@ class Attempt:
 
     def parameters(self) -> list[Fraction]:
         """The point plus its last step, in the user's units. Zero if the search overflowed."""
-        if not np.isfinite(self.point.theta + self.step).all():
-            return [Fraction(0)] * len(self.step)
-        pairs = zip(self.point.theta.tolist(), self.step.tolist(), strict=True)
-        return self.design.original([Fraction(theta) + Fraction(step) for theta, step in pairs])
+        theta = self.point.theta + self.step
+        if not np.isfinite(theta).all():
+            return [Fraction(0)] * len(theta)
+        values = [Fraction(value) for value in theta.tolist()]
+        if self.design.shift.any():  # a shift magnifies what the sum above rounded away
+            pairs = zip(self.point.theta.tolist(), self.step.tolist(), strict=True)
+            values = [Fraction(value) + Fraction(step) for value, step in pairs]
+        return self.design.original(values)
 
 
 @np.errstate(all="ignore")
@@ -60,21 +65,24 @@ def _converge(
     design: Design, point: Point, factor: Factor | None, arithmetic: Arithmetic
 ) -> Attempt:
     """Iterate until the answer is good, or until this arithmetic can do no more."""
+    estimate = None
     for iterate in iterates(design, point, factor, arithmetic):
         if isinstance(iterate, Point):
             point = iterate
             break
         point = iterate.point
-        if _separates(design, point):
+        if iterate.moved > 0.5 and _separates(design, point):
             break
-        if iterate.drift > TRUSTED_DRIFT:
+        close = iterate.decrement < CLOSE * np.sqrt(iterate.factor.sums.curvature)
+        if iterate.drift > TRUSTED_DRIFT or not (close or iterate.stuck):
             continue
-        estimate = ErrorEstimate(design, iterate, arithmetic.evaluate is compensated_pass)
-        assessment = estimate.quick()
+        if estimate is None or estimate.factor is not iterate.factor:
+            estimate = ErrorEstimate(design, iterate, arithmetic.evaluate is compensated_pass)
+        assessment = estimate.quick(iterate)
         if not (assessment.accurate and assessment.robust):
-            if not (iterate.stuck or estimate.at_noise_floor):
+            if not (iterate.stuck or estimate.at_noise_floor(iterate)):
                 continue
-            assessment = estimate.sharp()
+            assessment = estimate.sharp(iterate)
         step = iterate.step if assessment.exists else np.zeros_like(iterate.step)
         return Attempt(design, point, iterate.factor, step, assessment)
     return Attempt(design, point, None, np.zeros_like(point.theta), Assessment())

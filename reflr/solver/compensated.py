@@ -14,7 +14,7 @@ def split_sum(terms: Floats, axis: int = 0) -> tuple[Floats, Floats]:
     Adding a large power of two and taking it away rounds each term to a grid. Sums on that grid
     do not round, and what the grid cut off is too small for its own rounding to matter.
     """
-    total = np.abs(terms).sum(axis=axis, keepdims=True)
+    total = np.abs(terms).sum(axis=axis, keepdims=axis > 0)
     large = np.ldexp(2.0, np.frexp(total)[1])
     on_grid = (terms + large) - large
     return on_grid.sum(axis=axis), (terms - on_grid).sum(axis=axis)

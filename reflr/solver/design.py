@@ -17,7 +17,8 @@ from reflr.observations import Observations
 
 BLOCK_ENTRIES = 2**18  # 2 MB, which stays in cache between the two products of a pass
 CHUNK_ROWS = 64
-SURVEYED_ROWS = 255
+SMALL_ENTRIES = 50_000  # up to here, NumPy's calls cost more than their arithmetic
+SURVEYED_ROWS = 101
 TAME_EXPONENT = 30  # columns within 2**±30 need no scaling, even in float32
 
 
@@ -40,9 +41,17 @@ class Design:
     weight_exponent: int
     ridge: Floats
 
+    @property
+    def is_small(self) -> bool:
+        return len(self.data) * self.data.parameters <= SMALL_ENTRIES
+
     @cached_property
     def sign(self) -> Floats:
         return 2 * self.data.y - 1
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weight.sum())
 
     @cached_property
     def blocks(self) -> list[slice]:
@@ -102,7 +111,7 @@ def design_for(data: Observations) -> Design:
     quartile = np.maximum(survey[last - last // 4] - middle, middle - survey[last // 4])
     shift = _exact_shift(data, np.where(4 * reach < np.abs(middle), middle, 0.0))
 
-    weight, weight_exponent = np.broadcast_to(1.0, len(data)), 0
+    weight, weight_exponent = np.ones(len(data)), 0
     for factor in data.weight_factors:
         exponent = -math.frexp(factor.max())[1]
         weight, weight_exponent = weight * np.ldexp(factor, exponent), weight_exponent + exponent
@@ -113,7 +122,7 @@ def design_for(data: Observations) -> Design:
     if data.l2:
         # A column that the ridge dominates is scaled by the ridge, which would else overflow.
         exponents = np.maximum(exponents, (math.frexp(data.l2)[1] + weight_exponent) // 2 - 20)
-    exponents = np.where(np.abs(exponents) > TAME_EXPONENT, -np.clip(exponents, -1000, 1000), 0)
+    exponents = -np.maximum(exponents, -1000) * (np.abs(exponents) > TAME_EXPONENT)
     scale = np.ldexp(1.0, exponents)
     ridge = np.zeros(data.parameters)
     ridge[: data.columns] = np.ldexp(data.l2, 2 * exponents + weight_exponent)

@@ -4,21 +4,19 @@ The gradient alone decides where the optimum is. The Hessian only sets the pace 
 estimate, so two correct digits are enough.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
-from reflr.arrays import EPSILON, AnyArray, Floats
-from reflr.gradient import signed_residual
+from reflr.arrays import EPSILON, Floats, spans
 from reflr.hessian import curvature
 from reflr.solver.design import Design
 
 MOST_ROUNDING = 0.01
 FLAT_BEYOND = 746.0  # the curvature underflows to 0 past this score
+FEWEST_BLOCK_ROWS = 4096  # wide data need tall blocks for the matrix product to reach its speed
 
 
 class Method(IntEnum):
@@ -30,26 +28,34 @@ class Method(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sizes:
-    """Sums over the rows that say how large the rounding errors of a gradient can be.
+class Sums:
+    """What a pass over the rows adds up, with the columns a centred and the intercept's last.
 
-    With weights s, residuals r and the rows a of the design, each has an entry for a parameter.
+    Attributes:
+        matrix: The lower half of the Hessian or, for QR, its upper triangular factor.
+        diagonal: The size of what went into each diagonal entry of the Hessian.
+        curvature: Σ s c.
+        squares: Σ s a² for each column, which comes almost free with the rest.
     """
 
-    gradient_terms: Floats  # Σ s |r| |a|
-    diagonal: Floats  # the diagonal of the Hessian, around the centre
-    squares: Floats  # Σ s (a − centre)²
+    method: Method
+    matrix: Floats
+    diagonal: Floats
+    curvature: float
+    squares: Floats
 
 
 @dataclass(frozen=True)
 class Factor:
-    """H⁻¹ ≈ root rootᵀ, with a relative error of ``rounding``, at the scores ``z``."""
+    """H⁻¹ ≈ root rootᵀ, with a relative error of ``rounding``.
+
+    ``z`` holds the scores at which it was made, or ``None`` if it is from a sample of the rows.
+    """
 
     root: Floats
     rounding: float
-    method: Method
-    z: Floats | None  # None if it is from a sample of the rows
-    sizes: Sizes
+    z: Floats | None
+    sums: Sums
 
     @cached_property
     def inverse(self) -> Floats:
@@ -65,8 +71,8 @@ class Factor:
 
 def distance(z: Floats, other: Floats) -> float:
     """The largest change in a score, apart from rows so far out that they have no curvature."""
-    change = np.abs(z - other)
-    farthest = change.argmax()
+    change = z - other
+    farthest = np.abs(change, out=change).argmax()
     if abs(z[farthest]) < FLAT_BEYOND:
         return float(change[farthest])
     bounds = (-FLAT_BEYOND, FLAT_BEYOND)
@@ -76,54 +82,81 @@ def distance(z: Floats, other: Floats) -> float:
 def factorise(design: Design, z: Floats, cheapest: Method) -> Factor | None:
     """The factor by the first method that is accurate enough, or ``None`` if H is singular."""
     for method in list(Method)[cheapest:]:
-        dtype = np.float32 if method is Method.CHOLESKY_32 else np.float64
-        sums = np.zeros((2, design.data.parameters))
-        blocks = _weighted_blocks(design, z, dtype, sums)
-        triangle, diagonal = (_by_qr if method is Method.QR else _by_cholesky)(blocks, design.ridge)
-        root, singular = lapack.dtrtri(triangle)
-        # The norm of the inverse, with the columns' units taken out, is the condition number of B.
-        condition = float(np.linalg.norm(root * np.sqrt(diagonal)[:, None]))
-        power = 1 if method is Method.QR else 2
-        rounding = 8 * max(float(np.finfo(dtype).eps), EPSILON) * np.float64(condition) ** power
-        if not singular and rounding <= MOST_ROUNDING:
-            terms, squares = sums
-            if design.data.intercept:
-                root[-1] -= design.centre @ root[:-1]
-                terms[:-1] += np.abs(design.centre) * terms[-1]
-            return Factor(root, float(rounding), method, z, Sizes(terms, diagonal, squares))
+        if factor := _inverted(design, z, _sums(design, z, method)):
+            return factor
     return None
 
 
-def _weighted_blocks(design: Design, z: Floats, dtype: type, sums: Floats) -> Iterator[AnyArray]:
-    """Blocks of B: the centred rows, each times the root of its weighted curvature.
-
-    On the way, add Σ s |r| |a − centre| and Σ s (a − centre)² into ``sums``.
-    """
-    columns = design.data.columns
-    buffer: AnyArray = np.empty((design.blocks[0].stop, design.data.parameters), dtype)
-    spare = np.empty_like(buffer)
-    for block in design.blocks:
-        weight = design.weight[block]
-        rows, sizes = buffer[: len(weight)], spare[: len(weight)]
-        np.subtract(design.columns(block), design.centre, out=rows[:, :columns], casting="unsafe")
-        rows[:, columns:] = 1
-        r = weight * np.abs(signed_residual(z[block], design.sign[block]))
-        sums[0] += r.astype(dtype) @ np.abs(rows, out=sizes)
-        sums[1] += weight.astype(dtype) @ np.square(rows, out=sizes)
-        rows *= np.sqrt(weight * curvature(z[block])).astype(dtype)[:, None]
-        yield rows
-
-
-def _by_cholesky(blocks: Iterator[AnyArray], ridge: Floats) -> tuple[Floats, Floats]:
-    hessian = np.diag(ridge)
-    for rows in blocks:
-        hessian += rows.T @ rows
-    triangle, failed = lapack.dpotrf(hessian)
-    return np.zeros_like(triangle) if failed else triangle, hessian.diagonal().copy()
+def patched(design: Design, z: Floats, factor: Factor) -> Factor | None:
+    """The factor brought up to date if only a few rows have moved far, as under a rare flag."""
+    if factor.z is None or factor.sums.method is Method.QR:
+        return None
+    change = np.abs(z - factor.z)
+    far = change > min(change.max() / 10, 0.1)
+    if not 0 < np.count_nonzero(far) <= len(z) / 10:
+        return None
+    rows, old = np.flatnonzero(far), factor.sums
+    few = replace(design, data=design.data.take(rows), weight=design.weight[rows])
+    before, after = (_sums(few, scores[rows], Method.CHOLESKY_64) for scores in (factor.z, z))
+    sums = replace(
+        old,
+        matrix=old.matrix + (after.matrix - before.matrix),
+        diagonal=old.diagonal + np.maximum(after.diagonal - before.diagonal, 0),
+        curvature=old.curvature + (after.curvature - before.curvature),
+    )
+    return _inverted(design, np.where(far, z, factor.z), sums)
 
 
-def _by_qr(blocks: Iterator[AnyArray], ridge: Floats) -> tuple[Floats, Floats]:
-    triangle = np.asfortranarray(np.diag(np.sqrt(ridge)))
-    for rows in blocks:
-        triangle = lapack.dtpqrt(0, min(len(ridge), 32), triangle, rows, overwrite_a=True)[0]
-    return triangle, np.square(triangle).sum(axis=0)
+def _sums(design: Design, z: Floats, method: Method) -> Sums:
+    """Walk the blocks of B: the centred rows, each times the root of its weighted curvature."""
+    columns, intercept = design.data.columns, design.data.intercept
+    dtype = np.float32 if method is Method.CHOLESKY_32 else np.float64
+    matrix = np.diag(np.sqrt(design.ridge) if method is Method.QR else design.ridge)
+    centre, squares, total = design.centre.astype(dtype), np.zeros(columns), 0.0
+    for block in spans(len(z), max(design.blocks[0].stop, FEWEST_BLOCK_ROWS)):
+        weight, rows = design.weight[block], design.columns(block).astype(dtype)
+        rows -= centre
+        squares += weight.astype(dtype) @ np.square(rows)
+        c = weight * curvature(z[block])
+        roots = np.sqrt(c).astype(dtype)
+        rows *= roots[:, None]
+        total += c.sum()
+        if method is Method.QR:
+            whole = np.column_stack([rows, roots]) if intercept else rows
+            matrix = np.linalg.qr(np.vstack([whole, matrix]), mode="r")
+        else:
+            matrix[:columns, :columns] += rows.T @ rows
+            if intercept:
+                matrix[-1, :-1] += roots @ rows
+                matrix[-1, -1] = total
+    diagonal = np.square(matrix).sum(axis=0) if method is Method.QR else matrix.diagonal().copy()
+    return Sums(method, matrix, diagonal, total, squares)
+
+
+def _inverted(design: Design, z: Floats, sums: Sums) -> Factor | None:
+    by_qr, single = sums.method is Method.QR, sums.method is Method.CHOLESKY_32
+    try:
+        root = _inverse_of_triangle(sums.matrix if by_qr else np.linalg.cholesky(sums.matrix).T)
+    except np.linalg.LinAlgError:
+        return None
+    # With the columns' units taken out, the norm of the root is the condition number of B.
+    variances, epsilon = np.square(root).sum(axis=1), 2.0**-23 if single else EPSILON
+    squared_condition = variances @ sums.diagonal
+    rounding = 8 * epsilon * (np.sqrt(squared_condition) if by_qr else squared_condition)
+    if design.data.intercept:
+        if single:  # the entries were rounded before they were centred
+            rounding += epsilon * np.sqrt(variances[:-1] @ design.centre**2 * sums.curvature)
+        root[-1] -= design.centre @ root[:-1]
+    return Factor(root, rounding, z, sums) if rounding <= MOST_ROUNDING else None
+
+
+def _inverse_of_triangle(upper: Floats) -> Floats:
+    """By halves. SciPy has a routine, but its BLAS threads stall while NumPy's are still busy."""
+    half = len(upper) // 2
+    if half < 32:
+        return np.linalg.inv(upper)
+    inverse = np.zeros_like(upper)
+    first = inverse[:half, :half] = _inverse_of_triangle(upper[:half, :half])
+    second = inverse[half:, half:] = _inverse_of_triangle(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ second
+    return inverse

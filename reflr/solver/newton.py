@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from reflr.line_search import step_length
 from reflr.penalty import ridge_gradient
 from reflr.quasi_newton import Secant, two_loop
 from reflr.solver.design import Design
-from reflr.solver.factor import Factor, Method, distance, factorise
+from reflr.solver.factor import Factor, Method, distance, factorise, patched
 from reflr.solver.passes import Point, change_in_scores
 
 MOST_STEPS = 200
-SMALL_ENTRIES = 50_000  # up to here a Hessian costs no more than the calls around it
+FEW_ROWS_DRIFT = 0.03  # from here on, see whether only a few rows have drifted
 TRUSTED_DRIFT = 0.25
 
 
@@ -35,7 +36,8 @@ class Iterate:
     Attributes:
         decrement: ν = sqrt(gᵀH⁻¹g).
         drift: How far the scores are from those at which the factor was made.
-        stuck: Whether the step that led here neither moved the scores nor shrank ν.
+        moved: How far the step that led here moved them.
+        stuck: Whether that step was short and yet failed to shrink ν.
     """
 
     point: Point
@@ -43,6 +45,7 @@ class Iterate:
     step: Floats
     decrement: float
     drift: float
+    moved: float
     stuck: bool
 
 
@@ -50,36 +53,42 @@ def iterates(
     design: Design, point: Point, factor: Factor | None, arithmetic: Arithmetic
 ) -> Iterator[Iterate | Point]:
     """Each iterate in turn. If the Hessian turns singular, the last item is the bare point."""
-    small = len(design.data) * design.data.parameters <= SMALL_ENTRIES
-    method = max(arithmetic.cheapest, Method.CHOLESKY_64 if small else Method.CHOLESKY_32)
+    method = max(arithmetic.cheapest, Method.CHOLESKY_64 if design.is_small else Method.CHOLESKY_32)
     secants: list[Secant] = []
     moved = previous = np.inf
     for _ in range(MOST_STEPS):
         drift = np.inf if factor is None else factor.drift(point.z)
-        if factor is None or arithmetic.always_fresh:
-            stale = True
-        elif small:
-            stale = drift > 1e-3
-        else:
-            # A new Hessian pays when progress is slow, or when it can last to the end.
-            slow = _decrement(point, factor) > 0.25 * previous
-            stale = drift > TRUSTED_DRIFT and (slow or moved < 0.1)
-        if stale:
-            factor = factorise(design, point.z, max(method, factor.method if factor else method))
-            secants, drift = [], 0.0
+        if factor and not design.is_small and drift > FEW_ROWS_DRIFT:
+            if better := patched(design, point.z, factor):
+                factor, secants, drift = better, [], better.drift(point.z)
+        if (
+            factor is None
+            or arithmetic.always_fresh
+            or _is_stale(design, drift, moved, _decrement(point, factor) / previous)
+        ):
+            method = method if factor is None else max(method, factor.sums.method)
+            factor, secants, drift = factorise(design, point.z, method), [], 0.0
         if factor is None:
             yield point
             return
         decrement, step = _decrement(point, factor), -factor.solve(point.gradient)
-        stuck = moved < 1e-6 and not decrement < 0.9 * previous
-        yield Iterate(point, factor, step, decrement, drift, stuck)
+        stuck = moved < 1e-2 and not decrement < 0.9 * previous
+        yield Iterate(point, factor, step, decrement, drift, moved, stuck)
 
         direction = -two_loop(point.gradient, secants, factor.solve) if secants else step
         new, moved = _advance(design, point, direction, arithmetic)
         s, u = new.theta - point.theta, new.gradient - point.gradient
-        if not small and s @ u > 0:
-            secants.append((s, u))
+        secants += [(s, u)] if s @ u > 0 else []
         point, previous = new, decrement
+
+
+def _is_stale(design: Design, drift: float, moved: float, contraction: float) -> bool:
+    """A new Hessian pays if progress is slow, or if so little way is left that it will last."""
+    if design.is_small:
+        return drift > 1e-3
+    passes_a_hessian = 2.3 + design.data.parameters / 80
+    slow = contraction > 1 - 2 / passes_a_hessian
+    return drift > TRUSTED_DRIFT and (slow or moved * contraction < 0.02)
 
 
 def _decrement(point: Point, factor: Factor) -> float:
@@ -92,25 +101,32 @@ def _advance(
     """Take the whole step if it lands near the lowest point of its line; else search the line."""
     new = arithmetic.evaluate(design, point.theta + direction)
     moved = distance(new.z, point.z)
-    steepness = (new.gradient @ direction) / (point.gradient @ direction)
+    initial = point.gradient @ direction
+    steepness = (new.gradient @ direction) / initial
     # While no score moves by more than 1 the loss is nearly quadratic, and may overshoot a little.
     if moved < 1e-3 or (-0.3 if moved <= 1 else 0) <= steepness <= 0.35:
         return new, moved
-    length = line_minimum(design, point, direction)
+    # The slope only rises, so the loss fell if the slopes at 1/2 and at 1 add up to a fall.
+    if -0.3 <= steepness < 0:
+        halfway = _slope(design, point, direction, new.z - point.z, 0.5) / initial
+        if halfway + steepness > 0:
+            return new, moved
+    # Going further magnifies the rounding in a difference of scores, so that takes a new product.
+    overshot = steepness < 0 and np.isfinite(new.z).all()
+    change = new.z - point.z if overshot else change_in_scores(design, direction)
+    slope = partial(_slope, design, point, direction, change)
+    length = step_length(lambda length: float(slope(length) / initial)) if initial < 0 else 0.0
     if length != 1:
         new = arithmetic.evaluate(design, point.theta + length * direction)
     return new, distance(new.z, point.z)
 
 
-def line_minimum(design: Design, point: Point, direction: Floats) -> float:
-    """How far to go along ``direction``. The scores are linear in that, so X is read only once."""
-    change = change_in_scores(design, direction)
-    weighted_change = design.weight * change
-
-    def slope(length: float) -> np.float64:
-        r = signed_residual(point.z + length * change, design.sign)
-        penalty = ridge_gradient(point.theta + length * direction, design.ridge)
-        return np.float64(r @ weighted_change + penalty @ direction)
-
-    initial = slope(0.0)
-    return step_length(lambda length: float(slope(length) / initial)) if initial < 0 else 0.0
+def _slope(
+    design: Design, point: Point, direction: Floats, change: Floats, length: float
+) -> np.float64:
+    """The slope of the objective at ``length`` along a direction that adds ``change`` to z."""
+    total = ridge_gradient(point.theta + length * direction, design.ridge) @ direction
+    for block in design.blocks:
+        r = signed_residual(point.z[block] + length * change[block], design.sign[block])
+        total += (design.weight[block] * r) @ change[block]
+    return np.float64(total)

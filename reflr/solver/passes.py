@@ -25,30 +25,34 @@ class Point:
 def plain_pass(design: Design, theta: Floats) -> Point:
     """The gradient in float64. Its error is about an ulp of the sum of its terms' sizes."""
     data = design.data
-    z, r, parts = np.empty(len(data)), np.empty(len(data)), []
+    z, by_column, by_ones = np.empty(len(data)), [], []
     for block in design.blocks:
         columns = design.columns(block)
         z[block] = design.times(columns, theta)
         if data.offset is not None:
             z[block] += data.offset[block]
-        r[block] = design.weight[block] * signed_residual(z[block], design.sign[block])
-        parts.append(_sum_in_chunks(r[block], columns))
-    return _point(design, theta, z, r, parts)
+        r = design.weight[block] * signed_residual(z[block], design.sign[block])
+        by_column.append(_sum_in_chunks(r, columns))
+        # Uncentred columns magnify the error of the intercept's entry most, so it gets none.
+        by_ones += split_sum(r)
+    return _point(design, theta, z, by_column, by_ones)
 
 
 def compensated_pass(design: Design, theta: Floats) -> Point:
     """The gradient with no cancellation error in either product. It costs about 15 plain passes."""
     data = design.data
-    z, r, parts = np.empty(len(data)), np.empty(len(data)), [np.zeros(data.columns)] * 2
+    z, by_column, by_ones = np.empty(len(data)), [], []
     for block in spans(len(data), max(COMPENSATED_ENTRIES // data.parameters, 8)):
         columns = design.columns(block)
         terms = list(split_dot(columns, theta[: data.columns], axis=1))
         terms += [np.full(len(columns), theta[-1])] * data.intercept
         terms += [] if data.offset is None else [data.offset[block]]
         z[block] = accurate_sum(np.array(terms))
-        r[block] = design.weight[block] * signed_residual(z[block], design.sign[block])
-        parts = list(split_sum(np.array([*parts, *split_dot(columns, r[block, None], axis=0)])))
-    return _point(design, theta, z, r, parts)
+        r = design.weight[block] * signed_residual(z[block], design.sign[block])
+        by_column += split_dot(columns, r[:, None], axis=0)
+        by_column = list(split_sum(np.array(by_column)))
+        by_ones += split_sum(r)
+    return _point(design, theta, z, by_column, by_ones)
 
 
 def change_in_scores(design: Design, step: Floats) -> Floats:
@@ -66,12 +70,12 @@ def _sum_in_chunks(r: Floats, columns: Floats) -> Floats:
     return total
 
 
-def _point(design: Design, theta: Floats, z: Floats, r: Floats, parts: list[Floats]) -> Point:
-    gradient = ridge_gradient(theta, design.ridge)
-    gradient[: design.data.columns] += (
-        parts[0] if len(parts) == 1 else accurate_sum(np.array(parts))
-    )
+def _point(
+    design: Design, theta: Floats, z: Floats, by_column: list[Floats], by_ones: list[Floats]
+) -> Point:
+    gradient, one_block = ridge_gradient(theta, design.ridge), len(by_column) == 1
+    total = by_column[0] if one_block else accurate_sum(np.array(by_column))
+    gradient[: design.data.columns] += total
     if design.data.intercept:
-        # Uncentred columns magnify the error of this one entry most, and it is cheap to remove.
-        gradient[-1] = accurate_sum(r)
+        gradient[-1] = sum(by_ones) if one_block else accurate_sum(np.array(by_ones))
     return Point(theta, z, gradient)

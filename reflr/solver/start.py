@@ -1,10 +1,13 @@
 """Where the search begins. A poor start costs time, never accuracy."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from reflr.arrays import Floats, Indices
+from reflr.arrays import Floats, evenly_spaced
+from reflr.gradient import signed_residual
+from reflr.hessian import curvature
 from reflr.solver.design import Design
 from reflr.solver.factor import Factor, Method
 from reflr.solver.newton import Arithmetic, Iterate, iterates
@@ -13,50 +16,73 @@ from reflr.solver.passes import Point, plain_pass
 SAMPLED_SHARE = 0.04
 ROWS_A_PARAMETER = 20
 FEWEST_SAMPLED = 2_000
+MOST_PLAIN_STEPS = 10
+FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first step falls short
 
 
 def start(design: Design) -> tuple[Point, Factor | None]:
-    """The fit to a sample of the rows and its Hessian or, on few rows, the base rate alone."""
-    data, theta = design.data, _base_rate(design)
+    """A point near the optimum if one comes cheaply, and perhaps a rough Hessian there."""
+    data, theta, factor = design.data, _base_rate(design), None
     count = int(max(SAMPLED_SHARE * len(data), ROWS_A_PARAMETER * data.parameters, FEWEST_SAMPLED))
-    if 4 * count > len(data):
-        return plain_pass(design, theta), None
-    sample, factor = _sample(design, count), None
-    # Sampling itself leaves ν² near this, so a closer fit to the sample would be no closer start.
-    noise = data.parameters * sample.weight.mean()
-    arithmetic = Arithmetic(plain_pass, Method.CHOLESKY_32)
-    for iterate in iterates(sample, plain_pass(sample, theta), None, arithmetic):
-        if isinstance(iterate, Iterate) and iterate.decrement**2 < noise / 4 and iterate.drift < 1:
-            theta, factor = iterate.point.theta + iterate.step, replace(iterate.factor, z=None)
-            break
+    if design.is_small:
+        theta = _plain_newton(design, theta)
+    elif 4 * count <= len(data):
+        theta, factor = _fit_to_sample(_sample(design, count), theta)
     return plain_pass(design, theta), factor
+
+
+def _plain_newton(design: Design, start: Floats) -> Floats:
+    """Newton's method with no safeguard, in few NumPy calls. ``start`` unless it settles soon."""
+    data, theta = design.data, start
+    A = np.ones((data.parameters, len(data)))
+    A[: data.columns] = design.columns(slice(None)).T
+    ridge, offset = np.diag(design.ridge), 0.0 if data.offset is None else data.offset
+    length, progress = FIRST_LENGTH, np.inf
+    with suppress(np.linalg.LinAlgError):
+        for _ in range(MOST_PLAIN_STEPS):
+            z = theta @ A + offset
+            g = A @ (design.weight * signed_residual(z, design.sign)) + ridge @ theta
+            if progress > 1e-5:
+                c = design.weight * curvature(z)
+                inverse, total = np.linalg.inv((A * c) @ A.T + ridge), c.sum()
+            step = inverse @ g
+            theta, progress = theta - length * step, step @ g / total
+            if 0 <= progress < 1e-10:
+                return theta
+            length = 1.0
+    return start
+
+
+def _fit_to_sample(sample: Design, start: Floats) -> tuple[Floats, Factor | None]:
+    # Sampling itself leaves ν² near this, so a closer fit to the sample would be no closer start.
+    noise = sample.data.parameters * sample.weight.mean()
+    arithmetic = Arithmetic(plain_pass, Method.CHOLESKY_32)
+    for iterate in iterates(sample, plain_pass(sample, start), None, arithmetic):
+        if isinstance(iterate, Iterate) and iterate.decrement**2 < noise / 4 and iterate.drift < 1:
+            return iterate.point.theta + iterate.step, replace(iterate.factor, z=None)
+    return start, None
 
 
 def _base_rate(design: Design) -> Floats:
     data, theta = design.data, np.zeros(design.data.parameters)
     if data.intercept:
-        odds = (design.weight * data.y).sum() / (design.weight * (1 - data.y)).sum()
+        positive = np.einsum("i,i", design.weight, data.y)
+        odds = positive / (design.total_weight - positive)
         theta[-1] = np.log(odds) if 0 < odds < np.inf else 0.0
         theta[-1] -= 0.0 if data.offset is None else np.median(data.offset)
     return theta
 
 
 def _sample(design: Design, count: int) -> Design:
-    """Rows drawn so that both classes weigh the same, reweighted to stand for all the rows."""
+    """As many rows of one class as of the other, reweighted to stand for all the rows."""
     data = design.data
-    positive, negative = design.weight * data.y, design.weight * (1 - data.y)
-    share = positive / (positive.sum() or 1) + negative / (negative.sum() or 1)
-    chance = np.minimum(share * (count / 2), 1)
-    chosen = draw(chance)
-    weight = design.weight[chosen] / chance[chosen]
-    rows = data.take(chosen)
+    classes = [rows for label in (0, 1) if len(rows := np.flatnonzero(data.y == label))]
+    chosen = [rows[evenly_spaced(len(rows), count // 2)] for rows in classes]
+    pairs = zip(classes, chosen, strict=True)
+    weight = np.concatenate([design.weight[few] * (len(rows) / len(few)) for rows, few in pairs])
+    sample = data.take(np.concatenate(chosen))
     # A light ridge gives the sample an optimum even if it misses a rare flag or is separated.
     ridge = design.ridge.copy()
     ridge[: data.columns] += 0.05 * weight.min() * design.size**2
-    gathered = replace(rows, X=rows.features(), source=None)
+    gathered = replace(sample, X=sample.features(), source=None)
     return replace(design, data=gathered, weight=weight, ridge=ridge)
-
-
-def draw(chance: Floats) -> Indices:
-    """Rows drawn with the given chances, the same ones each time."""
-    return np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
