@@ -48,7 +48,7 @@ def fit(problem: Problem) -> Model:
     # A coefficient that is exactly 0 gains no relative digits. This is far inside the promise.
     data = problem.observations
     largest = max(1.0, *(np.abs(data.column(j)).max() for j in range(data.columns)))
-    floor = Fraction(1, 10**30) / Fraction(largest)
+    floor = Fraction(1, 10**30) / Fraction(largest) / Fraction(1 + data.l2)
 
     def narrow_enough(intervals: list[Interval]) -> bool:
         return all(upper - lower <= max(abs(lower) / 10**17, floor) for lower, upper in intervals)

@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from reflr.hessian import curvature
-from reflr.proof.balls import ball, midpoint
+from reflr.proof.balls import ball, midpoint, tidy
 from reflr.proof.intervals import Interval
 from reflr.proof.refinement import Guide, Stage, refine
 from reflr.solver.accuracy import row_lengths
@@ -35,7 +35,7 @@ def _guide(attempt: Attempt) -> Guide | None:
         return None
 
     def solve(g: Sequence[arb]) -> list[arb]:
-        gradient = design.gradient_from_original([midpoint(entry) for entry in g])
+        gradient = design.gradient_from_original([midpoint(tidy(entry)) for entry in g])
         size = max(map(abs, gradient)) or Fraction(1)  # it soon falls below float64's range
         step = factor.solve(np.array([float(entry / size) for entry in gradient]))
         exact = design.original([Fraction(entry) * size for entry in step.tolist()])

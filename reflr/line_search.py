@@ -8,11 +8,12 @@ import math
 from collections.abc import Callable
 
 LONGEST = 2.0**12
+DAMPING = 0.01  # the share of the last step's progress that damps the next one
 MOST_TRIALS = 60
 
 
 def step_length(steepness: Callable[[float], float]) -> float:
-    """A length at which the loss still falls, but at most a tenth as steeply as at the start.
+    """A length at which the loss still falls: 1 if that is about right, else near the lowest.
 
     Args:
         steepness: The slope at a given length over the slope at 0. It declines from 1, and is
@@ -26,6 +27,8 @@ def step_length(steepness: Callable[[float], float]) -> float:
     if at_short > 0:
         while long <= LONGEST and (at_long := steepness(long)) > 0:
             short, long, at_short = long, 2 * long, at_long
+        if short <= 2:  # twice a Newton step would mirror the errors that one step removes
+            return 1.0
     else:
         while not at_short >= 0:
             short, long, at_long = min(short / 2, short * short), short, at_short

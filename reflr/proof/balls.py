@@ -12,6 +12,8 @@ from flint import arb, arb_mat
 from reflr.arrays import spans
 from reflr.observations import Observations
 
+MOST_BITS = 2**15
+NEGLIGIBLE = arb(2) ** -MOST_BITS
 BLOCK_ENTRIES = 2**18
 MOST_KEPT_ENTRIES = 2 * 10**7  # 1 GB as balls; larger data are converted anew on each pass
 
@@ -48,7 +50,7 @@ class BallObjective:
     def residuals(self, z: Sequence[arb]) -> list[arb]:
         """s (σ(z) − y), in the form that does not cancel for each label."""
         pairs = zip(z, self.data.y.tolist(), strict=True)
-        return self._weighted([-1 / (1 + t.exp()) if y else 1 / (1 + (-t).exp()) for t, y in pairs])
+        return self._weighted([-_sigmoid(-t) if y else _sigmoid(t) for t, y in pairs])
 
     def gradient(self, w: Sequence[arb], z: Sequence[arb]) -> list[arb]:
         """g = Xᵀ s (σ(z) − y) + λ w."""
@@ -58,9 +60,12 @@ class BallObjective:
             total += arb_mat([r[span]]) * rows
         return list(total.entries())
 
-    def hessian(self, z: Sequence[arb]) -> arb_mat:
-        """H = Σ s σ(z) σ(−z) x xᵀ + λ I."""
-        c = self._weighted([1 / (2 + 2 * t.cosh()) for t in z])
+    def curvatures(self, z: Sequence[arb]) -> list[arb]:
+        """c = s σ(z) σ(−z)."""
+        return self._weighted([_curvature(t) for t in z])
+
+    def hessian(self, c: Sequence[arb]) -> arb_mat:
+        """H = Σ c x xᵀ + λ I."""
         total = arb_mat(len(self.ridge), len(self.ridge))
         for j, strength in enumerate(self.ridge):
             total[j, j] = strength
@@ -73,6 +78,16 @@ class BallObjective:
         for factor in self.data.weight_factors:
             values = [value * s for value, s in zip(values, factor.tolist(), strict=True)]
         return values
+
+
+def _sigmoid(z: arb) -> arb:
+    # Of a huge argument, only the decaying exponential is known to within a finite radius.
+    return 1 / (1 + (-z).exp()) if z.mid() >= 0 else (e := z.exp()) / (1 + e)
+
+
+def _curvature(z: arb) -> arb:
+    e = (-abs(z)).exp()
+    return e / ((1 + e) * (1 + e))
 
 
 def dot(left: Sequence[arb], right: Sequence[arb]) -> arb:
@@ -89,6 +104,11 @@ def midpoint(value: arb) -> Fraction:
     """The midpoint of a ball, exactly."""
     mantissa, exponent = value.mid().man_exp()
     return int(mantissa) * Fraction(2) ** int(exponent)
+
+
+def tidy(value: arb) -> arb:
+    """The midpoint as an exact ball, or 0 if it is so small that its fraction would be vast."""
+    return value.mid() if abs(value.mid()) > NEGLIGIBLE else arb(0)
 
 
 def upper_root(square: arb) -> arb:

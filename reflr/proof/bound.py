@@ -26,9 +26,8 @@ from reflr.proof.balls import BallObjective, dot, upper_root
 
 @dataclass(frozen=True)
 class Bound:
-    """H⁻¹, upper bounds on ν, R and each sqrt((H⁻¹)ⱼⱼ), and what they prove."""
+    """Upper bounds on ν, R and each sqrt((H⁻¹)ⱼⱼ), and what they prove."""
 
-    inverse: arb_mat
     decrement: arb
     reach: arb
     deviations: list[arb]
@@ -50,7 +49,7 @@ def bound_at(w: Sequence[arb], g: Sequence[arb], subset: BallObjective) -> Bound
     squares, H is positive definite whenever it is invertible.
     """
     try:
-        inverse = subset.hessian(subset.scores(w)).inv()
+        inverse = subset.hessian(subset.curvatures(subset.scores(w))).inv()
     except ZeroDivisionError:
         return None
     decrement = upper_root(dot(g, (inverse * arb_mat(len(g), 1, g)).entries()))
@@ -61,4 +60,4 @@ def bound_at(w: Sequence[arb], g: Sequence[arb], subset: BallObjective) -> Bound
     deviations = [upper_root(inverse[j, j]) for j in range(len(g))]
     if not all(value.is_finite() for value in [decrement, longest, *deviations]):
         return None
-    return Bound(inverse, decrement, upper_root(longest), deviations)
+    return Bound(decrement, upper_root(longest), deviations)

@@ -4,7 +4,7 @@ Only the bound needs to be rigorous. The steps use midpoints, and may use a roug
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from flint import arb, arb_mat, ctx
@@ -12,15 +12,23 @@ from flint import arb, arb_mat, ctx
 from reflr.arrays import Indices
 from reflr.errors import ConvergenceError
 from reflr.limits import MOST_CERTIFIED_PARAMETERS
-from reflr.line_search import step_length
+from reflr.line_search import DAMPING, step_length
 from reflr.observations import Observations
-from reflr.proof.balls import BallObjective, ball, dot, midpoint, upper_root
-from reflr.proof.bound import Bound, bound_at
+from reflr.proof.balls import (
+    MOST_BITS,
+    NEGLIGIBLE,
+    BallObjective,
+    ball,
+    dot,
+    midpoint,
+    tidy,
+    upper_root,
+)
+from reflr.proof.bound import bound_at
 from reflr.proof.intervals import Interval
 
 MOST_STEPS = 2_000
 FIRST_BITS = 192
-MOST_BITS = 2**15
 
 
 @dataclass(frozen=True)
@@ -80,63 +88,90 @@ class _Refiner:
     ) -> None:
         self.objective = BallObjective(data)
         self.guide, self.narrow_enough = guide, narrow_enough
-        self.bits, self.last_decrement = FIRST_BITS, arb.pos_inf()
+        self.bits, self.last_decrement, self.far = FIRST_BITS, arb.pos_inf(), False
+        self.progress = arb(2) ** -40
         with ctx.workprec(self.bits):
-            self.w = [ball(value).mid() for value in start]
+            self.w = [tidy(ball(value)) for value in start]
 
     def advance(self) -> Stage:
         """Prove the current point if that looks possible; else step, or raise the precision."""
         z = self.objective.scores(self.w)
         g = self.objective.gradient(self.w, z)
-        parameters = [midpoint(value) for value in self.w]
-        if self.guide is None or self._needs_bound(self.guide, g):
-            radii = self._bound(g)
-            if radii is not None and self.narrow_enough(intervals := self._around(radii)):
-                return Stage(parameters, z, self.bits, intervals)
-        stage = Stage(parameters, z, self.bits)
-        if self.guide is None or not self._step(self.guide, z, g):
-            self.bits, self.last_decrement = 2 * self.bits, arb.pos_inf()
+        stage = Stage([midpoint(value) for value in self.w], z, self.bits)
+        if self.guide is not None and not self._still_helps(self.guide, g):
+            self.guide = None
+        if guide := self.guide or self._own_guide(z, g):
+            if intervals := self._proved(guide, g):
+                return replace(stage, intervals=intervals)
+            if self._step(guide, z, g):
+                return stage
+        if not self.last_decrement.is_finite():  # more bits did not help the guide last time
+            self.guide = None
+        self.bits, self.last_decrement = 2 * self.bits, arb.pos_inf()
         return stage
 
-    def _needs_bound(self, guide: Guide, g: list[arb]) -> bool:
-        """Whether the guide has stopped helping, or predicts that the bound will do."""
+    def _still_helps(self, guide: Guide, g: list[arb]) -> bool:
         decrement, noise = _decrement_and_noise(guide, g)
-        if decrement > noise and not decrement < self.last_decrement / 100:
-            self.guide = None
-            return True
+        return not self.far and (decrement < noise or decrement < self.last_decrement / 100)
+
+    def _own_guide(self, z: list[arb], g: list[arb]) -> Guide | None:
+        """From the Hessian here, damped in step with the progress that it expects."""
+        c, expected = self.objective.curvatures(z), self.progress
+        for _ in range(2):
+            damping = DAMPING * expected / len(z)
+            damped = [a + damping / (1 + abs(t.mid())) ** 2 for a, t in zip(c, z, strict=True)]
+            try:
+                inverse = self.objective.hessian([a.mid() for a in damped]).inv()
+            except ZeroDivisionError:
+                return None
+            # Multiplying by an inverse loses as many bits again as inverting did.
+            if min(inverse[j, j].rel_accuracy_bits() for j in range(len(g))) < 0.6 * self.bits:
+                return None
+            guide = _guide_from(inverse.mid())
+            promised = _decrement_and_noise(guide, g)[0] ** 2
+            if not promised > 100 * expected:
+                break
+            # Where damping is all the curvature there is, the two are inversely proportional.
+            expected = (promised * expected).sqrt().mid()
+        return guide
+
+    def _proved(self, guide: Guide, g: list[arb]) -> list[Interval] | None:
+        """Narrow enough intervals. The bound is costly, so it waits until the guide expects them."""
+        data = self.objective.data
         # A subset has a smaller Hessian than all the rows, and so a looser bound.
-        looseness = 2 if guide.rows is None else 10 * len(self.objective.data) / len(guide.rows)
-        r = looseness * (decrement + noise)
-        return self.narrow_enough(self._around([r * each for each in guide.deviations]))
+        looseness = 2 if guide.rows is None else 10 * len(data) / len(guide.rows)
+        r = looseness * sum(_decrement_and_noise(guide, g))
+        if self.far or not self._around([r * each for each in guide.deviations]):
+            return None
+        bound = None
+        if guide.rows is not None:
+            bound = bound_at(self.w, g, BallObjective(data.take(guide.rows)))
+        bound = bound or bound_at(self.w, g, self.objective)
+        radii = None if bound is None else bound.radii()
+        return None if radii is None else self._around(radii)
 
-    def _bound(self, g: list[arb]) -> list[arb] | None:
-        if self.guide is not None and self.guide.rows is not None:
-            bound = bound_at(self.w, g, BallObjective(self.objective.data.take(self.guide.rows)))
-            if bound is not None:
-                return bound.radii()
-        bound = bound_at(self.w, g, self.objective)
-        self.guide = None if bound is None else _guide_from(bound)
-        return None if bound is None else bound.radii()
-
-    def _around(self, radii: list[arb]) -> list[Interval]:
-        # A radius far below the working precision gains nothing, and would be a vast fraction.
-        least = arb(2) ** (-2 * MOST_BITS)
-        widths = [radius if radius == 0 else radius.max(least).upper() for radius in radii]
+    def _around(self, radii: list[arb]) -> list[Interval] | None:
+        """The intervals with these radii, if they are narrow enough."""
+        if not all(radius < 1 / NEGLIGIBLE for radius in radii):
+            return None
+        widths = [radius if radius == 0 else radius.max(NEGLIGIBLE).upper() for radius in radii]
         pairs = zip(map(midpoint, self.w), map(midpoint, widths), strict=True)
-        return [(centre - width, centre + width) for centre, width in pairs]
+        intervals = [(centre - width, centre + width) for centre, width in pairs]
+        return intervals if self.narrow_enough(intervals) else None
 
     def _step(self, guide: Guide, z: list[arb], g: list[arb]) -> bool:
         """Take a Newton step, unless the gradient is lost in its own radius."""
         decrement, noise = _decrement_and_noise(guide, g)
+        self.far = False
         if not decrement > noise:
             return False
         step = [-entry for entry in guide.solve(g)]
         change = self.objective.times(step)
-        length = 1.0
-        if any(abs(entry) > 0.5 for entry in change):
-            length, self.guide = self._line_minimum(z, step, change), None
-        self.w = [(old + length * new).mid() for old, new in zip(self.w, step, strict=True)]
-        self.last_decrement = decrement
+        self.far = any(abs(entry) > 0.5 for entry in change)
+        length = self._line_minimum(z, step, change) if self.far else 1.0
+        self.w = [tidy(old + length * new) for old, new in zip(self.w, step, strict=True)]
+        if length:
+            self.last_decrement, self.progress = decrement, (length * decrement**2).mid()
         return length > 0
 
     def _line_minimum(self, z: list[arb], step: list[arb], change: list[arb]) -> float:
@@ -144,12 +179,12 @@ class _Refiner:
         ridge_step = [a * b for a, b in zip(objective.ridge, step, strict=True)]
 
         def slope(length: float) -> arb:
-            moved = [(a + length * b).mid() for a, b in zip(z, change, strict=True)]
+            moved = [a + length * b for a, b in zip(z, change, strict=True)]
             penalty = dot(ridge_step, self.w) + length * dot(ridge_step, step)
-            return (dot(objective.residuals(moved), change) + penalty).mid()
+            return (dot(objective.residuals(moved), change) + penalty).upper()
 
         initial = slope(0.0)
-        return step_length(lambda length: float(slope(length) / initial))
+        return step_length(lambda length: float(slope(length) / initial)) if initial < 0 else 0.0
 
 
 def _decrement_and_noise(guide: Guide, g: list[arb]) -> tuple[arb, arb]:
@@ -158,10 +193,7 @@ def _decrement_and_noise(guide: Guide, g: list[arb]) -> tuple[arb, arb]:
     return decrement, 1000 * dot([entry.rad() for entry in g], guide.deviations)
 
 
-def _guide_from(bound: Bound) -> Guide:
-    inverse = bound.inverse.mid()
-
-    def solve(g: Sequence[arb]) -> list[arb]:
-        return list((inverse * arb_mat(len(g), 1, g)).mid().entries())
-
-    return Guide(solve, bound.deviations)
+def _guide_from(inverse: arb_mat) -> Guide:
+    size = inverse.nrows()
+    deviations = [upper_root(inverse[j, j]) for j in range(size)]
+    return Guide(lambda g: (inverse * arb_mat(size, 1, g)).mid().entries(), deviations)

@@ -19,6 +19,7 @@ from reflr.solver.factor import FLAT_BEYOND, Factor
 from reflr.solver.newton import Iterate
 
 PROMISE = 1e-12
+TINY_ENTRIES = 1_000  # up to here higher precision is cheap, so even near-zeros get 12 digits
 MARGIN = 0.05  # on separated data νR tends to 1 from above, so stay far below 1
 SLACK_ULPS = 8  # what holds within this many ulps of the entries holds "up to rounding"
 
@@ -70,7 +71,7 @@ class ErrorEstimate:
             spread_of_scores += (design.weight[block] * z * z) @ curvature(z)
         self.root_curvature = np.sqrt(factor.sums.curvature)
         # sqrt(Σ s c a²) for each column as it stands, uncentred.
-        self.lengths = np.sqrt(np.maximum(factor.sums.diagonal - design.ridge, 0))
+        self.lengths = np.sqrt(np.maximum(factor.sums.lengths**2 - design.ridge, 0))
         self.lengths += self.centre * self.root_curvature
         # A score rounds by an ulp of its terms, or only of itself if they were summed exactly.
         of_itself = EPSILON * np.sqrt(spread_of_scores) / self.root_curvature
@@ -86,12 +87,10 @@ class ErrorEstimate:
 
     def quick(self, iterate: Iterate) -> Assessment:
         """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
-        largest, squares = np.ones_like(self.centre), self.factor.sums.squares
-        largest[: len(squares)] = np.sqrt(squares / self.design.weight.min())
-        largest += self.centre
+        reach = self.factor.largest(self.design) @ self.deviations
         noise = self.score_error * self.root_curvature + EPSILON * np.sqrt(self.surprise)
         terms = self.lengths * np.sqrt(self.surprise)
-        errors = _RowErrors(largest @ self.deviations, terms, noise, noise * self.output_deviations)
+        errors = _RowErrors(reach, terms, noise, noise * self.output_deviations)
         return self._assess(iterate, errors)
 
     def sharp(self, iterate: Iterate) -> Assessment:
@@ -141,11 +140,13 @@ class ErrorEstimate:
 
     def _tolerance(self, iterate: Iterate) -> Floats:
         design = self.design
+        answer = design.with_original_intercept(iterate.point.theta + iterate.step)
+        if len(design.data) * len(answer) <= TINY_ENTRIES:
+            return PROMISE * np.abs(answer)
         # Around any centre the mean square is at least the variance, which errs on the safe side.
         spread = np.sqrt(self.factor.sums.squares / design.total_weight)
         floor = np.ones(design.data.parameters)
         floor[: len(spread)] = 1 / np.where(spread == 0, design.scale, spread)
-        answer = design.with_original_intercept(iterate.point.theta + iterate.step)
         return PROMISE * np.maximum(np.abs(answer), floor)
 
 

@@ -33,14 +33,14 @@ class Sums:
 
     Attributes:
         matrix: The lower half of the Hessian or, for QR, its upper triangular factor.
-        diagonal: The size of what went into each diagonal entry of the Hessian.
+        lengths: The root of all that went into each diagonal entry of the Hessian.
         curvature: Σ s c.
         squares: Σ s a² for each column, which comes almost free with the rest.
     """
 
     method: Method
     matrix: Floats
-    diagonal: Floats
+    lengths: Floats
     curvature: float
     squares: Floats
 
@@ -49,7 +49,7 @@ class Sums:
 class Factor:
     """H⁻¹ ≈ root rootᵀ, with a relative error of ``rounding``.
 
-    ``z`` holds the scores at which it was made, or ``None`` if it is from a sample of the rows.
+    ``z`` holds the scores at which it was made, or ``None`` if it is sampled or damped.
     """
 
     root: Floats
@@ -63,6 +63,13 @@ class Factor:
 
     def solve(self, g: Floats) -> Floats:
         return self.root @ (g @ self.root)
+
+    def largest(self, design: Design) -> Floats:
+        """A bound on the size of any entry, in each parameter's column."""
+        sizes = np.ones(len(self.root))
+        sizes[: design.data.columns] = np.sqrt(self.sums.squares / design.weight.min())
+        sizes[: design.data.columns] += np.abs(design.centre)
+        return sizes
 
     def drift(self, z: Floats) -> float:
         """How far the scores have moved since. No curvature changed by more than exp of that."""
@@ -79,10 +86,14 @@ def distance(z: Floats, other: Floats) -> float:
     return float(np.abs(z.clip(*bounds) - other.clip(*bounds)).max())
 
 
-def factorise(design: Design, z: Floats, cheapest: Method) -> Factor | None:
-    """The factor by the first method that is accurate enough, or ``None`` if H is singular."""
+def factorise(design: Design, z: Floats, cheapest: Method, damping: float = 0.0) -> Factor | None:
+    """The factor by the first method that is accurate enough, or ``None`` if H is singular.
+
+    ``damping / (1 + |z|)²`` is added to each row's curvature. Far from the optimum, that keeps a
+    step from flinging rows that have no curvature of their own.
+    """
     for method in list(Method)[cheapest:]:
-        if factor := _inverted(design, z, _sums(design, z, method)):
+        if factor := _inverted(design, None if damping else z, _sums(design, z, method, damping)):
             return factor
     return None
 
@@ -101,13 +112,13 @@ def patched(design: Design, z: Floats, factor: Factor) -> Factor | None:
     sums = replace(
         old,
         matrix=old.matrix + (after.matrix - before.matrix),
-        diagonal=old.diagonal + np.maximum(after.diagonal - before.diagonal, 0),
+        lengths=np.sqrt(old.lengths**2 + np.maximum(after.lengths**2 - before.lengths**2, 0)),
         curvature=old.curvature + (after.curvature - before.curvature),
     )
     return _inverted(design, np.where(far, z, factor.z), sums)
 
 
-def _sums(design: Design, z: Floats, method: Method) -> Sums:
+def _sums(design: Design, z: Floats, method: Method, damping: float = 0.0) -> Sums:
     """Walk the blocks of B: the centred rows, each times the root of its weighted curvature."""
     columns, intercept = design.data.columns, design.data.intercept
     dtype = np.float32 if method is Method.CHOLESKY_32 else np.float64
@@ -118,6 +129,8 @@ def _sums(design: Design, z: Floats, method: Method) -> Sums:
         rows -= centre
         squares += weight.astype(dtype) @ np.square(rows)
         c = weight * curvature(z[block])
+        if damping:
+            c += damping / (1 + np.abs(z[block])) ** 2
         roots = np.sqrt(c).astype(dtype)
         rows *= roots[:, None]
         total += c.sum()
@@ -129,23 +142,24 @@ def _sums(design: Design, z: Floats, method: Method) -> Sums:
             if intercept:
                 matrix[-1, :-1] += roots @ rows
                 matrix[-1, -1] = total
-    diagonal = np.square(matrix).sum(axis=0) if method is Method.QR else matrix.diagonal().copy()
-    return Sums(method, matrix, diagonal, total, squares)
+    lengths = np.hypot.reduce(matrix) if method is Method.QR else np.sqrt(matrix.diagonal())
+    return Sums(method, matrix, lengths, total, squares)
 
 
-def _inverted(design: Design, z: Floats, sums: Sums) -> Factor | None:
+def _inverted(design: Design, z: Floats | None, sums: Sums) -> Factor | None:
     by_qr, single = sums.method is Method.QR, sums.method is Method.CHOLESKY_32
     try:
         root = _inverse_of_triangle(sums.matrix if by_qr else np.linalg.cholesky(sums.matrix).T)
     except np.linalg.LinAlgError:
         return None
     # With the columns' units taken out, the norm of the root is the condition number of B.
-    variances, epsilon = np.square(root).sum(axis=1), 2.0**-23 if single else EPSILON
-    squared_condition = variances @ sums.diagonal
-    rounding = 8 * epsilon * (np.sqrt(squared_condition) if by_qr else squared_condition)
+    condition = np.sqrt(np.square(root * sums.lengths[:, None]).sum())
+    epsilon = 2.0**-23 if single else EPSILON
+    rounding = 8 * epsilon * (condition if by_qr else condition**2)
     if design.data.intercept:
         if single:  # the entries were rounded before they were centred
-            rounding += epsilon * np.sqrt(variances[:-1] @ design.centre**2 * sums.curvature)
+            uncentred = np.square(root[:-1] * design.centre[:, None]).sum() * sums.curvature
+            rounding += epsilon * np.sqrt(uncentred)
         root[-1] -= design.centre @ root[:-1]
     return Factor(root, rounding, z, sums) if rounding <= MOST_ROUNDING else None
 

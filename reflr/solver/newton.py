@@ -8,7 +8,7 @@ import numpy as np
 
 from reflr.arrays import Floats
 from reflr.gradient import signed_residual
-from reflr.line_search import step_length
+from reflr.line_search import DAMPING, step_length
 from reflr.penalty import ridge_gradient
 from reflr.quasi_newton import Secant, two_loop
 from reflr.solver.design import Design
@@ -16,6 +16,7 @@ from reflr.solver.factor import Factor, Method, distance, factorise, patched
 from reflr.solver.passes import Point, change_in_scores
 
 MOST_STEPS = 200
+FAR = 20.0  # a score, or a change in one, that leaves a row almost no curvature
 FEW_ROWS_DRIFT = 0.03  # from here on, see whether only a few rows have drifted
 TRUSTED_DRIFT = 0.25
 
@@ -56,30 +57,43 @@ def iterates(
     method = max(arithmetic.cheapest, Method.CHOLESKY_64 if design.is_small else Method.CHOLESKY_32)
     secants: list[Secant] = []
     moved = previous = np.inf
+    progress = design.total_weight
     for _ in range(MOST_STEPS):
         drift = np.inf if factor is None else factor.drift(point.z)
-        if factor and not design.is_small and drift > FEW_ROWS_DRIFT:
-            if better := patched(design, point.z, factor):
-                factor, secants, drift = better, [], better.drift(point.z)
+        patchable = factor and not design.is_small and FEW_ROWS_DRIFT < drift < FAR
+        if factor and patchable and (better := patched(design, point.z, factor)):
+            factor, secants, drift = better, [], better.drift(point.z)
+        contraction = np.inf if factor is None else _decrement(point, factor) / previous
         if (
             factor is None
             or arithmetic.always_fresh
-            or _is_stale(design, drift, moved, _decrement(point, factor) / previous)
+            or _is_stale(design, drift, moved, contraction)
         ):
             method = method if factor is None else max(method, factor.sums.method)
-            factor, secants, drift = factorise(design, point.z, method), [], 0.0
-        if factor is None:
-            yield point
-            return
+            factor, secants = _refreshed(design, point.z, method, moved, progress), []
+            if factor is None:
+                yield point
+                return
+            drift = np.inf if factor.z is None else 0.0
         decrement, step = _decrement(point, factor), -factor.solve(point.gradient)
         stuck = moved < 1e-2 and not decrement < 0.9 * previous
         yield Iterate(point, factor, step, decrement, drift, moved, stuck)
 
         direction = -two_loop(point.gradient, secants, factor.solve) if secants else step
-        new, moved = _advance(design, point, direction, arithmetic)
+        new, moved = _advance(design, point, direction, factor, arithmetic)
         s, u = new.theta - point.theta, new.gradient - point.gradient
-        secants += [(s, u)] if s @ u > 0 else []
-        point, previous = new, decrement
+        secants += [(s, u)] if s @ u > 0 and moved < FAR else []
+        point, previous, progress = new, decrement, abs(s @ point.gradient)
+
+
+def _refreshed(
+    design: Design, z: Floats, method: Method, moved: float, progress: float
+) -> Factor | None:
+    """A new factor, damped in step with the last ``progress`` if rows have been flung far out."""
+    if np.abs(z).max() < FAR:
+        return factorise(design, z, method)
+    undamped = None if FAR < moved < np.inf else factorise(design, z, method)
+    return undamped or factorise(design, z, method, DAMPING * progress / len(z))
 
 
 def _is_stale(design: Design, drift: float, moved: float, contraction: float) -> bool:
@@ -92,11 +106,11 @@ def _is_stale(design: Design, drift: float, moved: float, contraction: float) ->
 
 
 def _decrement(point: Point, factor: Factor) -> float:
-    return float(np.hypot.reduce(point.gradient @ factor.root))
+    return np.float64(np.hypot.reduce(point.gradient @ factor.root))
 
 
 def _advance(
-    design: Design, point: Point, direction: Floats, arithmetic: Arithmetic
+    design: Design, point: Point, direction: Floats, factor: Factor, arithmetic: Arithmetic
 ) -> tuple[Point, float]:
     """Take the whole step if it lands near the lowest point of its line; else search the line."""
     new = arithmetic.evaluate(design, point.theta + direction)
@@ -111,10 +125,17 @@ def _advance(
         halfway = _slope(design, point, direction, new.z - point.z, 0.5) / initial
         if halfway + steepness > 0:
             return new, moved
-    # Going further magnifies the rounding in a difference of scores, so that takes a new product.
-    overshot = steepness < 0 and np.isfinite(new.z).all()
-    change = new.z - point.z if overshot else change_in_scores(design, direction)
+    if steepness < 0 and np.isfinite(new.z).all():
+        change = new.z - point.z
+    else:
+        # Going further magnifies rounding: that of a difference of scores, and that of parameters
+        # which have converged. Its slope would drown that of a lone row on its way out.
+        matters = np.abs(direction) * factor.largest(design) > 1e-6 * moved
+        pure = np.where(matters, direction, 0.0)
+        direction = pure if pure @ point.gradient < 0 else direction
+        change = change_in_scores(design, direction)
     slope = partial(_slope, design, point, direction, change)
+    initial = slope(0.0)
     length = step_length(lambda length: float(slope(length) / initial)) if initial < 0 else 0.0
     if length != 1:
         new = arithmetic.evaluate(design, point.theta + length * direction)

@@ -84,5 +84,6 @@ def _sample(design: Design, count: int) -> Design:
     # A light ridge gives the sample an optimum even if it misses a rare flag or is separated.
     ridge = design.ridge.copy()
     ridge[: data.columns] += 0.05 * weight.min() * design.size**2
-    gathered = replace(sample, X=sample.features(), source=None)
-    return replace(design, data=gathered, weight=weight, ridge=ridge)
+    if 10 * len(sample) <= len(data):  # a copy is quicker to read, and this one is small
+        sample = replace(sample, X=sample.features(), source=None)
+    return replace(design, data=sample, weight=weight, ridge=ridge)

@@ -55,7 +55,7 @@ def find_separation(data: Observations, attempt: Attempt) -> Separation | None:
 def _search(data: Observations, attempt: Attempt | None = None) -> Separation | None:
     for parameters, margins in _runs(attempt or first_attempt(data)):
         for threshold in [0.0] * bool((margins > 0).all()) + list(TIED_BELOW):
-            if found := _confirm(data, parameters, ~(margins > threshold)):
+            if found := _confirm(data, parameters, margins, ~(margins > threshold)):
                 return _extended(data, *found)
     return None
 
@@ -74,25 +74,44 @@ def _runs(first: Attempt) -> Iterator[tuple[Vector, Floats]]:
 
 
 def _confirm(
-    data: Observations, parameters: Vector, tied: Mask
+    data: Observations, parameters: Vector, margins: Floats, tied: Mask
 ) -> tuple[Separation, list[Relation]] | None:
-    """Keep the part of ``parameters`` that leaves the tied rows at 0, and check the others."""
+    """Find a direction that leaves the tied rows at 0. Rows that it fails on are tied as well."""
     while not tied.all():
-        basis, direction = [], parameters
+        others, basis, directions = np.flatnonzero(~tied), [], iter([parameters])
         if tied.any():
-            basis = relations(data.take(np.flatnonzero(tied)))
-            direction = _combination(basis, parameters)
-        if not any(direction):
-            return None
-        exact = all(relation.exact for relation in basis)
-        others = np.flatnonzero(~tied)
-        margins, unit = _margins(data, others, direction)
-        failed = margins <= (0 if exact else _room(data, others, direction) / unit)
-        if not failed.any():
-            return Separation(direction, ~tied, exact), basis
+            if not (basis := relations(data.take(np.flatnonzero(tied)))):
+                return None
+            directions = _projections(data, others, basis, parameters, margins[others])
+        exact, fewest = all(relation.exact for relation in basis), np.ones(len(others), bool)
+        for direction in directions:
+            products, unit = _margins(data, others, direction)
+            failed = products <= (0 if exact else _room(data, others, direction) / unit)
+            if not failed.any():
+                return Separation(direction, ~tied, exact), basis
+            fewest = min(fewest, failed, key=np.count_nonzero)
         tied = tied.copy()
-        tied[others[failed]] = True
+        tied[others[fewest]] = True
     return None
+
+
+def _projections(
+    data: Observations, rows: Indices, basis: list[Relation], parameters: Vector, margins: Floats
+) -> Iterator[Vector]:
+    """The combination of relations that is most like the iterate: by its entries, then margins."""
+    yield _combination(basis, [parameters[relation.redundant] for relation in basis])
+    with np.errstate(all="ignore"):
+        vectors = np.array([[_as_float(x) for x in relation.vector] for relation in basis])
+        relative = data.with_ones(rows) @ vectors.T * ((2 * data.y[rows] - 1) / margins)[:, None]
+        sizes = np.maximum(np.abs(relative).max(axis=0), 1e-300)
+        relative /= sizes
+    if np.isfinite(relative).all():
+        pairs = zip(np.linalg.lstsq(relative, np.ones(len(rows)))[0], sizes, strict=True)
+        yield _combination(basis, [Fraction(share) / Fraction(size) for share, size in pairs])
+
+
+def _as_float(value: Fraction) -> float:
+    return float(value) if abs(value) < 1e308 else np.inf
 
 
 def _extended(data: Observations, found: Separation, basis: list[Relation]) -> Separation:
@@ -125,12 +144,12 @@ def _with_few_columns(data: Observations, found: Separation) -> Separation:
     return found
 
 
-def _combination(basis: list[Relation], parameters: Vector) -> Vector:
-    direction = [Fraction(0)] * len(parameters)
-    for relation in basis:
+def _combination(basis: list[Relation], shares: Vector) -> Vector:
+    direction = [Fraction(0)] * len(basis[0].vector)
+    for relation, share in zip(basis, shares, strict=True):
         for j, entry in enumerate(relation.vector):
             if entry:
-                direction[j] += parameters[relation.redundant] * entry
+                direction[j] += share * entry
     return direction
 
 
