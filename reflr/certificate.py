@@ -8,7 +8,6 @@ from reflr.display import Printable, Table
 from reflr.model import Model
 from reflr.proof.intervals import Interval
 
-
 MOST_PRINTED_DIGITS = 50
 
 

@@ -4,7 +4,10 @@ import textwrap
 
 import numpy as np
 
-from reflr import Problem, SeparationError, certify, datasets, fit
+from reflr import datasets
+from reflr.errors import SeparationError
+from reflr.fitting import certify, fit
+from reflr.problem import Problem
 
 
 def demo() -> None:

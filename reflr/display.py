@@ -1,11 +1,14 @@
 """One way to print a result: a short table, as text in a terminal and as HTML in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import TypeVar
 
 MOST_ROWS = 30
+
+_Step = TypeVar("_Step")
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,17 @@ class Printable(ABC):
 
     def _repr_html_(self) -> str:
         return self._table().html()
+
+
+def with_progress(
+    steps: Iterable[_Step], name: str, *, shown: bool, total: int | None = None
+) -> Iterable[_Step]:
+    """The same steps, counted on a progress bar if one is wanted."""
+    if not shown:
+        return steps
+    from tqdm import tqdm
+
+    return tqdm(steps, desc=name, total=total, unit=" steps")
 
 
 def listing(items: Sequence[str], most: int = 12) -> str:

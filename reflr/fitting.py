@@ -7,15 +7,14 @@ loads FLINT.
 from collections.abc import Sequence
 from fractions import Fraction
 
-import numpy as np
-
 from reflr.certificate import Certificate
+from reflr.display import with_progress
 from reflr.errors import InputError
 from reflr.inputs.numbers import whole_number
 from reflr.limits import MOST_CERTIFIED_DIGITS, MOST_CERTIFIED_PARAMETERS, MOST_FITTED_PARAMETERS
 from reflr.model import Model
 from reflr.problem import Problem, require_problem
-from reflr.proof.intervals import Interval, representative, settled
+from reflr.proof.intervals import representative, settled
 from reflr.solver.attempts import Attempt, attempts, first_attempt
 
 
@@ -42,19 +41,7 @@ def fit(problem: Problem) -> Model:
     attempt = _search(problem, "fit", MOST_FITTED_PARAMETERS)
     if attempt.assessment.accurate:
         return _model(problem, attempt.parameters())
-
-    from reflr.handover import refine_attempt
-
-    # A coefficient that is exactly 0 gains no relative digits. This is far inside the promise.
-    data = problem.observations
-    largest = max(1.0, *(np.abs(data.column(j)).max() for j in range(data.columns)))
-    floor = Fraction(1, 10**30) / Fraction(largest) / Fraction(1 + data.l2)
-
-    def narrow_enough(intervals: list[Interval]) -> bool:
-        return all(upper - lower <= max(abs(lower) / 10**17, floor) for lower, upper in intervals)
-
-    *_, last = (stage.intervals for stage in refine_attempt(attempt, narrow_enough))
-    return _model(problem, [representative(interval) for interval in last or ()])
+    return _certificate(problem, attempt, digits=15, progress=False).model
 
 
 def certify(problem: Problem, digits: int = 20, *, progress: bool = False) -> Certificate:
@@ -63,7 +50,7 @@ def certify(problem: Problem, digits: int = 20, *, progress: bool = False) -> Ce
     Args:
         problem: At most 1,000 parameters.
         digits: Each interval has a relative width of at most ``10**-digits``. At most 1,000.
-        progress: Whether to show the steps and the working precision on a progress bar.
+        progress: Whether to count the steps on a progress bar.
 
     Raises:
         ReflrError: The same errors as :func:`fit`.
@@ -71,19 +58,19 @@ def certify(problem: Problem, digits: int = 20, *, progress: bool = False) -> Ce
     >>> certify(Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1]), digits=30).model.intercept
     -4.249096550479971
     """
-    from tqdm.auto import tqdm
-
-    from reflr.handover import refine_attempt
-
     digits = whole_number(digits, "digits", least=1)
     if digits > MOST_CERTIFIED_DIGITS:
         raise InputError(f"certify takes at most {MOST_CERTIFIED_DIGITS:,} digits, not {digits:,}.")
     attempt = _search(problem, "certify", MOST_CERTIFIED_PARAMETERS)
+    return _certificate(problem, attempt, digits, progress)
+
+
+def _certificate(problem: Problem, attempt: Attempt, digits: int, progress: bool) -> Certificate:
+    from reflr.handover import refine_attempt
+
     stages = refine_attempt(attempt, lambda intervals: settled(intervals, digits))
-    with tqdm(stages, desc="certify", unit=" steps", disable=not progress) as bar:
-        for stage in bar:
-            bar.set_postfix(bits=stage.bits)
-    intervals = tuple(stage.intervals or ())
+    for stage in with_progress(stages, "certify", shown=progress):
+        intervals = tuple(stage.intervals or ())
     model = _model(problem, [representative(interval) for interval in intervals])
     return Certificate(intervals, model, digits, tuple(problem.parameter_names))
 

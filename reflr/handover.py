@@ -23,7 +23,7 @@ def refine_attempt(
     attempt: Attempt, narrow_enough: Callable[[list[Interval]], bool]
 ) -> Iterator[Stage]:
     """Carry on in ball arithmetic from where float64 ended."""
-    guide = _guide(attempt) if attempt.assessment.exists else None
+    guide = _guide(attempt) if attempt.factor else None
     return refine(attempt.design.data, attempt.parameters(), guide, narrow_enough)
 
 

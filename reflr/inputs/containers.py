@@ -15,7 +15,7 @@ def as_frame(data: object, what: str) -> nw.DataFrame[Any] | None:
     if isinstance(data, np.ndarray):
         return None
     try:
-        frame: object = nw.from_native(data, pass_through=True)  # type: ignore[call-overload]
+        frame: object = nw.from_native(data, pass_through=True)
     except DuplicateError as error:
         raise InputError(f"{what} has repeated column names. {error}") from None
     if isinstance(frame, nw.LazyFrame):
@@ -27,7 +27,7 @@ def as_series(data: object) -> nw.Series[Any] | None:
     """The data as a narwhals series, or ``None`` if it is not a series."""
     if isinstance(data, np.ndarray):
         return None
-    series: object = nw.from_native(data, allow_series=True, pass_through=True)  # type: ignore[call-overload]
+    series: object = nw.from_native(data, allow_series=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
 
 

@@ -79,6 +79,8 @@ def _from_frame(frame: nw.DataFrame[Any]) -> Features:
                 f"{what} holds categories (text or codes). Encode it as one 0/1 column a level."
             )
         column = as_array(series, what)
+        if column.ndim != 1:
+            raise InputError(f"{what} holds an array in each row, not a number.")
         values[:, j], resolutions[j] = real_column(column, what), resolution(column.dtype)
     return Features(read_only(values), names, resolutions)
 

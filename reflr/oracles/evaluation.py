@@ -7,7 +7,7 @@ from typing import Any
 
 import mpmath as mp
 import sympy as sp
-from sympy.codegen.rewriting import log1p_opt, optimize
+from sympy.codegen.cfunctions import log1p
 
 from reflr.errors import InputError
 from reflr.inputs.numbers import whole_number
@@ -80,7 +80,8 @@ def _evaluated(
 @cache
 def _row_function(term: str, label: int) -> Callable[..., mp.mpf]:
     features = {"value": 1, "first": x_j, "second": x_j * x_k}[term]
-    of_score = optimize(getattr(row_terms(label), term) / features, [log1p_opt])
+    of_score = getattr(row_terms(label), term) / features
+    of_score = of_score.replace(sp.log, lambda inside: log1p(inside - 1))  # keeps the tail's digits
     return sp.lambdify(z, of_score, [{"log1p": mp.log1p}, "mpmath"])  # type: ignore[no-any-return]
 
 

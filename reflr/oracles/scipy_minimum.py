@@ -4,7 +4,7 @@ import numpy as np
 import scipy.optimize
 from scipy.optimize import OptimizeResult
 
-from reflr.arrays import Floats
+from reflr.arrays import Floats, floats
 from reflr.oracles.evaluation import gradient, hessian, loss
 from reflr.problem import Problem, require_problem
 
@@ -26,7 +26,7 @@ def minimize(problem: Problem, gtol: float = 1e-12) -> OptimizeResult:
     start = np.zeros(len(problem.parameter_names))
     diagonal = np.diag(np.array(hessian(problem, start, DIGITS), dtype=float))
     units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    # Near the optimum F stops changing in float64, so a second run minimises F less its value there.
+    # Near the optimum F stops changing in float64, so a second run subtracts its value there.
     for _ in range(2):
         result = _descend(problem, start, units, gtol)
         start = result.x
@@ -38,10 +38,10 @@ def _descend(problem: Problem, start: Floats, units: Floats, gtol: float) -> Opt
     level = loss(problem, start, DIGITS)
 
     def first(step: Floats) -> Floats:
-        return np.array(gradient(problem, start + units * step, DIGITS), dtype=float) * units
+        return floats(gradient(problem, start + units * step, DIGITS)) * units
 
     def second(step: Floats) -> Floats:
-        matrix = np.array(hessian(problem, start + units * step, DIGITS), dtype=float)
+        matrix = floats(hessian(problem, start + units * step, DIGITS))
         return matrix * np.outer(units, units)
 
     found = scipy.optimize.minimize(

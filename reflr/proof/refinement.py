@@ -46,7 +46,6 @@ class Stage:
 
     parameters: list[Fraction]
     z: list[arb]
-    bits: int
     intervals: list[Interval] | None = None
 
 
@@ -97,7 +96,7 @@ class _Refiner:
         """Prove the current point if that looks possible; else step, or raise the precision."""
         z = self.objective.scores(self.w)
         g = self.objective.gradient(self.w, z)
-        stage = Stage([midpoint(value) for value in self.w], z, self.bits)
+        stage = Stage([midpoint(value) for value in self.w], z)
         if self.guide is not None and not self._still_helps(self.guide, g):
             self.guide = None
         if guide := self.guide or self._own_guide(z, g):
@@ -136,7 +135,7 @@ class _Refiner:
         return guide
 
     def _proved(self, guide: Guide, g: list[arb]) -> list[Interval] | None:
-        """Narrow enough intervals. The bound is costly, so it waits until the guide expects them."""
+        """Narrow enough intervals. The bound is costly, so it waits till the guide expects them."""
         data = self.objective.data
         # A subset has a smaller Hessian than all the rows, and so a looser bound.
         looseness = 2 if guide.rows is None else 10 * len(data) / len(guide.rows)

@@ -87,7 +87,7 @@ class ErrorEstimate:
 
     def quick(self, iterate: Iterate) -> Assessment:
         """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
-        reach = self.factor.largest(self.design) @ self.deviations
+        reach = float(self.factor.largest(self.design) @ self.deviations)
         noise = self.score_error * self.root_curvature + EPSILON * np.sqrt(self.surprise)
         terms = self.lengths * np.sqrt(self.surprise)
         errors = _RowErrors(reach, terms, noise, noise * self.output_deviations)

@@ -7,10 +7,11 @@ estimate, so two correct digits are enough.
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from reflr.arrays import EPSILON, Floats, spans
+from reflr.arrays import EPSILON, Floats, floats, spans
 from reflr.hessian import curvature
 from reflr.solver.design import Design
 
@@ -121,7 +122,7 @@ def patched(design: Design, z: Floats, factor: Factor) -> Factor | None:
 def _sums(design: Design, z: Floats, method: Method, damping: float = 0.0) -> Sums:
     """Walk the blocks of B: the centred rows, each times the root of its weighted curvature."""
     columns, intercept = design.data.columns, design.data.intercept
-    dtype = np.float32 if method is Method.CHOLESKY_32 else np.float64
+    dtype: Any = np.float32 if method is Method.CHOLESKY_32 else np.float64
     matrix = np.diag(np.sqrt(design.ridge) if method is Method.QR else design.ridge)
     centre, squares, total = design.centre.astype(dtype), np.zeros(columns), 0.0
     for block in spans(len(z), max(design.blocks[0].stop, FEWEST_BLOCK_ROWS)):
@@ -136,7 +137,7 @@ def _sums(design: Design, z: Floats, method: Method, damping: float = 0.0) -> Su
         total += c.sum()
         if method is Method.QR:
             whole = np.column_stack([rows, roots]) if intercept else rows
-            matrix = np.linalg.qr(np.vstack([whole, matrix]), mode="r")
+            matrix = floats(np.linalg.qr(np.vstack([whole, matrix]), mode="r"))
         else:
             matrix[:columns, :columns] += rows.T @ rows
             if intercept:
@@ -149,7 +150,9 @@ def _sums(design: Design, z: Floats, method: Method, damping: float = 0.0) -> Su
 def _inverted(design: Design, z: Floats | None, sums: Sums) -> Factor | None:
     by_qr, single = sums.method is Method.QR, sums.method is Method.CHOLESKY_32
     try:
-        root = _inverse_of_triangle(sums.matrix if by_qr else np.linalg.cholesky(sums.matrix).T)
+        root = _inverse_of_triangle(
+            floats(sums.matrix if by_qr else np.linalg.cholesky(sums.matrix).T)
+        )
     except np.linalg.LinAlgError:
         return None
     # With the columns' units taken out, the norm of the root is the condition number of B.
@@ -168,7 +171,7 @@ def _inverse_of_triangle(upper: Floats) -> Floats:
     """By halves. SciPy has a routine, but its BLAS threads stall while NumPy's are still busy."""
     half = len(upper) // 2
     if half < 32:
-        return np.linalg.inv(upper)
+        return floats(np.linalg.inv(upper))
     inverse = np.zeros_like(upper)
     first = inverse[:half, :half] = _inverse_of_triangle(upper[:half, :half])
     second = inverse[half:, half:] = _inverse_of_triangle(upper[half:, half:])

@@ -60,10 +60,11 @@ def iterates(
     progress = design.total_weight
     for _ in range(MOST_STEPS):
         drift = np.inf if factor is None else factor.drift(point.z)
-        patchable = factor and not design.is_small and FEW_ROWS_DRIFT < drift < FAR
+        contraction = np.inf if factor is None else _decrement(point, factor) / previous
+        stuck = drift <= TRUSTED_DRIFT and moved < 1e-2 and not contraction < 0.9
+        patchable = not design.is_small and FEW_ROWS_DRIFT < drift < FAR
         if factor and patchable and (better := patched(design, point.z, factor)):
             factor, secants, drift = better, [], better.drift(point.z)
-        contraction = np.inf if factor is None else _decrement(point, factor) / previous
         if (
             factor is None
             or arithmetic.always_fresh
@@ -76,14 +77,13 @@ def iterates(
                 return
             drift = np.inf if factor.z is None else 0.0
         decrement, step = _decrement(point, factor), -factor.solve(point.gradient)
-        stuck = moved < 1e-2 and not decrement < 0.9 * previous
         yield Iterate(point, factor, step, decrement, drift, moved, stuck)
 
         direction = -two_loop(point.gradient, secants, factor.solve) if secants else step
         new, moved = _advance(design, point, direction, factor, arithmetic)
         s, u = new.theta - point.theta, new.gradient - point.gradient
         secants += [(s, u)] if s @ u > 0 and moved < FAR else []
-        point, previous, progress = new, decrement, abs(s @ point.gradient)
+        point, previous, progress = new, decrement, abs(float(s @ point.gradient))
 
 
 def _refreshed(
@@ -115,7 +115,7 @@ def _advance(
     """Take the whole step if it lands near the lowest point of its line; else search the line."""
     new = arithmetic.evaluate(design, point.theta + direction)
     moved = distance(new.z, point.z)
-    initial = point.gradient @ direction
+    initial = np.float64(point.gradient @ direction)
     steepness = (new.gradient @ direction) / initial
     # While no score moves by more than 1 the loss is nearly quadratic, and may overshoot a little.
     if moved < 1e-3 or (-0.3 if moved <= 1 else 0) <= steepness <= 0.35:

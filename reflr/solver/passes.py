@@ -25,7 +25,9 @@ class Point:
 def plain_pass(design: Design, theta: Floats) -> Point:
     """The gradient in float64. Its error is about an ulp of the sum of its terms' sizes."""
     data = design.data
-    z, by_column, by_ones = np.empty(len(data)), [], []
+    z = np.empty(len(data))
+    by_column: list[Floats] = []
+    by_ones: list[Floats] = []
     for block in design.blocks:
         columns = design.columns(block)
         z[block] = design.times(columns, theta)
@@ -41,7 +43,9 @@ def plain_pass(design: Design, theta: Floats) -> Point:
 def compensated_pass(design: Design, theta: Floats) -> Point:
     """The gradient with no cancellation error in either product. It costs about 15 plain passes."""
     data = design.data
-    z, by_column, by_ones = np.empty(len(data)), [], []
+    z = np.empty(len(data))
+    by_column: list[Floats] = []
+    by_ones: list[Floats] = []
     for block in spans(len(data), max(COMPENSATED_ENTRIES // data.parameters, 8)):
         columns = design.columns(block)
         terms = list(split_dot(columns, theta[: data.columns], axis=1))

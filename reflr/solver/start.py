@@ -22,13 +22,17 @@ FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first ste
 
 def start(design: Design) -> tuple[Point, Factor | None]:
     """A point near the optimum if one comes cheaply, and perhaps a rough Hessian there."""
-    data, theta, factor = design.data, _base_rate(design), None
+    data, theta = design.data, _base_rate(design)
     count = int(max(SAMPLED_SHARE * len(data), ROWS_A_PARAMETER * data.parameters, FEWEST_SAMPLED))
     if design.is_small:
         theta = _plain_newton(design, theta)
     elif 4 * count <= len(data):
-        theta, factor = _fit_to_sample(_sample(design, count), theta)
-    return plain_pass(design, theta), factor
+        fitted, factor = _fit_to_sample(_sample(design, count), theta)
+        point = plain_pass(design, fitted)
+        # An outlier that the sample missed can lie so far on the wrong side as to spoil the start.
+        if (design.sign * point.z).min() > -len(data):
+            return point, factor
+    return plain_pass(design, theta), None
 
 
 def _plain_newton(design: Design, start: Floats) -> Floats:

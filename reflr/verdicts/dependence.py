@@ -6,12 +6,14 @@ from fractions import Fraction
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from reflr.arrays import EPSILON, Floats, Indices
+from reflr.arrays import EPSILON, Floats, Indices, evenly_spaced
 from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.compensated import split_dot
 from reflr.solver.design import design_for
-from reflr.verdicts.rationals import Vector, null_space, widened
+from reflr.verdicts.rationals import Vector, exact_products, null_space, support_of, widened
+
+FEW_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -25,35 +27,58 @@ class Relation:
 
 def without_slack_for_whole_numbers(data: Observations) -> Observations:
     """A column of whole numbers that its dtype holds exactly was never rounded."""
-    resolution = data.resolution.copy()
-    for j in np.flatnonzero(resolution):
+    resolution, first = data.resolution.copy(), data.features(slice(16))
+    for j in np.flatnonzero((first == np.floor(first)).all(axis=0)).tolist():
         column = data.column(j)
-        if np.abs(column).max() <= 2 / resolution[j] and (column == np.floor(column)).all():
+        if np.abs(column).max() * resolution[j] <= 2 and (column == np.floor(column)).all():
             resolution[j] = 0.0
     return replace(data, resolution=resolution)
 
 
-def slack(data: Observations) -> Floats:
+def relations(data: Observations) -> list[Relation]:
+    """A basis of the relations among the columns, the intercept's column of ones included.
+
+    It searches a few rows, and adds rows on which a relation fails until there are none.
+    """
+    rows = evenly_spaced(len(data), max(FEW_ROWS, 4 * data.parameters))
+    while (found := _relations_of_few(data.take(rows))) and len(rows) < len(data):
+        failures = [_failures(data, relation) for relation in found]
+        failed = [each[evenly_spaced(len(each), 1 + FEW_ROWS // len(found))] for each in failures]
+        if len(more := np.union1d(rows, np.concatenate(failed))) == len(rows):
+            break
+        rows = more
+    return found
+
+
+def _failures(data: Observations, relation: Relation) -> Indices:
+    support = support_of(relation.vector)
+    narrow, v = data.keep(support), [relation.vector[j] for j in support]
+    products, unit = exact_products(narrow.with_ones(), v)
+    if relation.exact:
+        return np.flatnonzero(products)
+    room, room_unit = exact_products(_slack(narrow), [abs(entry) for entry in v])
+    ratio = unit / room_unit
+    return np.flatnonzero(np.abs(products) * ratio.numerator > room * ratio.denominator)
+
+
+def _slack(data: Observations) -> Floats:
     """How far rounding may have moved each entry: a few ulps of it, or of its column's median.
 
     The median is there because centring a column leaves small entries with large ones' errors.
     """
-    return (
-        SLACK_ULPS * np.append(data.resolution, [0.0] * data.intercept) * _sizes(data.with_ones())
-    )
+    resolution = np.append(data.resolution, [0.0] * data.intercept)
+    return SLACK_ULPS * resolution * _sizes(data.with_ones())
 
 
 @np.errstate(all="ignore")
-def relations(data: Observations) -> list[Relation]:
-    """A basis of the relations among the columns, the intercept's column of ones included."""
-    A = data.with_ones()
+def _relations_of_few(data: Observations) -> list[Relation]:
     # A computed null vector is too noisy to show that a column is all zeros.
-    used = np.flatnonzero(A.any(axis=0))
-    empty = np.setdiff1d(np.arange(data.parameters), used).tolist()
-    found = [Relation(j, widened([Fraction(1)], np.array([j]), A.shape[1]), True) for j in empty]
+    used, size = np.flatnonzero(data.with_ones().any(axis=0)), data.parameters
+    empty = np.setdiff1d(np.arange(size), used).tolist()
+    found = [Relation(j, widened([Fraction(1)], np.array([j]), size), True) for j in empty]
     if len(used):
-        for relation in _Search(data.keep(used) if empty else data).relations():
-            vector = widened(relation.vector, used, A.shape[1])
+        for relation in _Search(data.keep(used)).relations():
+            vector = widened(relation.vector, used, size)
             found.append(Relation(int(used[relation.redundant]), vector, relation.exact))
     return found
 
@@ -65,7 +90,7 @@ class _Search:
         self.design = design_for(replace(data, l2=0.0, weight_factors=()))
         self.A = data.with_ones()
         self.shifted = self.A - np.append(self.design.shift, [0.0] * data.intercept)
-        self.slack = slack(data)
+        self.slack = _slack(data)
         # Measure each column in units of its noise, and let no outlying row drown the others.
         noise = self.slack + SLACK_ULPS * EPSILON * _sizes(self.shifted)
         self.units = np.ldexp(1.0, np.frexp(np.maximum(noise.min(axis=0), 1e-300))[1])
@@ -109,9 +134,8 @@ class _Search:
             whole = np.insert(support, 0, last) if shifted and last not in support else support
             if (v := null_space(self.A[:, whole]).get(len(whole) - 1)) is not None:
                 return Relation(redundant, widened(v, whole, parameters), True)
-            if (v := self._up_to_rounding(support)) is not None:
-                if v[redundant]:
-                    return Relation(redundant, [entry / v[redundant] for entry in v], False)
+            if (v := self._up_to_rounding(support)) is not None and v[redundant]:
+                return Relation(redundant, [entry / v[redundant] for entry in v], False)
         return None
 
     def _up_to_rounding(self, support: Indices) -> Vector | None:

@@ -14,15 +14,16 @@ Vector = list[Fraction]
 
 def exact_products(A: Floats, v: Sequence[Fraction]) -> tuple[AnyArray, Fraction]:
     """``A @ v`` without rounding: Python integers, and the positive unit that they count."""
-    terms = []
+    totals, denominator = np.zeros(len(A), dtype=object), 1
+    common = math.lcm(*(entry.denominator for entry in v))
     for j in (j for j, entry in enumerate(v) if entry):
         rows = np.flatnonzero(A[:, j])
-        terms.append((j, rows, v[j] * _unit(A[rows, j])))
-    denominator = math.lcm(*(multiple.denominator for _, _, multiple in terms))
-    totals = np.zeros(len(A), dtype=object)
-    for j, rows, multiple in terms:
-        totals[rows] += _integers(A[rows, j]) * int(multiple * denominator)
-    return totals, Fraction(1, denominator)
+        integers, unit = _integers(A[rows, j])
+        if unit.denominator > denominator:
+            totals *= unit.denominator // denominator
+            denominator = unit.denominator
+        totals[rows] += integers * int(v[j] * common * unit * denominator)
+    return totals, Fraction(1, common * denominator)
 
 
 def null_space(A: Floats) -> dict[int, Vector]:
@@ -40,6 +41,11 @@ def null_space(A: Floats) -> dict[int, Vector]:
         rows = np.union1d(rows, np.concatenate(failed))
 
 
+def support_of(v: Vector) -> Indices:
+    """The places at which a vector is not 0."""
+    return np.flatnonzero([entry != 0 for entry in v])
+
+
 def widened(values: Vector, places: Indices, length: int) -> Vector:
     """A vector that holds ``values`` at ``places`` and 0 elsewhere."""
     vector = [Fraction(0)] * length
@@ -49,9 +55,8 @@ def widened(values: Vector, places: Indices, length: int) -> Vector:
 
 
 def _null_space_of_few(A: Floats) -> dict[int, Vector]:
-    units = [_unit(column) for column in A.T]
-    integers = fmpz_mat([_integers(column).tolist() for column in A.T]).transpose()
-    echelon, denominator, rank = integers.rref()
+    integers, units = zip(*map(_integers, A.T), strict=True)
+    echelon, denominator, rank = fmpz_mat([each.tolist() for each in integers]).transpose().rref()
     columns = range(A.shape[1])
     pivots = [next(j for j in columns[row:] if echelon[row, j]) for row in range(rank)]
     basis = {}
@@ -63,22 +68,11 @@ def _null_space_of_few(A: Floats) -> dict[int, Vector]:
     return basis
 
 
-def _odd_parts(column: Floats) -> tuple[AnyArray, AnyArray, int]:
-    """Each entry as an odd integer times 2 to a power, and the least power of a nonzero entry."""
+def _integers(column: Floats) -> tuple[AnyArray, Fraction]:
+    """The entries as Python integers that count a unit: the largest power of two that serves."""
     fraction, exponent = np.frexp(column)
     whole = np.ldexp(fraction, 53).astype(np.int64)
-    zeros = np.maximum(np.frexp(whole & -whole)[1] - 1, 0)
-    power = exponent + zeros - 53
-    return whole >> zeros, power, int(power[whole != 0].min()) if whole.any() else 0
-
-
-def _unit(column: Floats) -> Fraction:
-    """The largest power of two of which every entry is a whole multiple."""
-    return Fraction(2) ** _odd_parts(column)[2]
-
-
-def _integers(column: Floats) -> AnyArray:
-    """The entries as Python integers that count :func:`_unit`."""
-    odd, power, least = _odd_parts(column)
-    shifted: AnyArray = odd.astype(object) << np.maximum(power - least, 0).astype(object)
-    return shifted
+    trailing_zeros = np.maximum(np.frexp(whole & -whole)[1] - 1, 0)
+    odd, power = whole >> trailing_zeros, exponent + trailing_zeros - 53
+    least = int(power[whole != 0].min()) if whole.any() else 0
+    return odd.astype(object) << np.maximum(power - least, 0).astype(object), Fraction(2) ** least

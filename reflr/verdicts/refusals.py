@@ -7,6 +7,7 @@ from reflr.errors import RankDeficientError, SeparationError
 from reflr.problem import Problem
 from reflr.solver.attempts import Attempt
 from reflr.verdicts.dependence import Relation, relations, without_slack_for_whole_numbers
+from reflr.verdicts.rationals import support_of
 from reflr.verdicts.separation import Separation, find_separation
 
 _HANGS_ON_ROUNDING = "Any optimum would hang on the last bits of the input."
@@ -33,7 +34,7 @@ def require_optimum(problem: Problem, attempt: Attempt) -> None:
 
 
 def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientError:
-    groups = [[j for j, entry in enumerate(relation.vector) if entry] for relation in found]
+    groups = [support_of(relation.vector).tolist() for relation in found]
     rounded = not all(relation.exact for relation in found)
     columns = problem.X.shape[1]
 

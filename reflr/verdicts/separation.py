@@ -18,7 +18,7 @@ from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.attempts import Attempt, attempts, first_attempt
 from reflr.verdicts.dependence import Relation, relations
-from reflr.verdicts.rationals import Vector, exact_products, widened
+from reflr.verdicts.rationals import Vector, exact_products, support_of, widened
 
 TIED_BELOW = (1.0, 8.0)
 SMALL_ENTRIES = 5_000
@@ -154,7 +154,9 @@ def _combination(basis: list[Relation], shares: Vector) -> Vector:
 
 
 def _margins(data: Observations, rows: Indices, direction: Vector) -> tuple[AnyArray, Fraction]:
-    products, unit = exact_products(data.with_ones(rows), direction)
+    support = support_of(direction)
+    columns = data.take(rows).keep(support).with_ones()
+    products, unit = exact_products(columns, [direction[j] for j in support])
     return np.where(data.y[rows] > 0, products, -products), unit
 
 
@@ -163,7 +165,7 @@ def _room(data: Observations, rows: Indices, direction: Vector) -> AnyArray:
     pairs = zip(direction, data.resolution, strict=False)
     slack = [abs(entry) * SLACK_ULPS * Fraction(resolution) for entry, resolution in pairs]
     room, unit = exact_products(np.abs(data.features(rows)), slack)
-    return room * unit
+    return np.asarray(room * unit)
 
 
 def _spread(column: Floats) -> Fraction:
