@@ -14,8 +14,8 @@ import numpy as np
 from reflr.arrays import EPSILON, Floats
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
-from reflr.solver.design import Design
-from reflr.solver.factor import FLAT_BEYOND, Factor
+from reflr.solver.design import CHUNK_ROWS, Design
+from reflr.solver.factor import Factor
 from reflr.solver.newton import Iterate
 
 PROMISE = 1e-12
@@ -62,19 +62,19 @@ class ErrorEstimate:
         self.centre = np.zeros(design.data.parameters)
         self.centre[:columns] = np.abs(design.centre)
 
-        # Σ s c z², and Σ s r² / c, which is large if any row is confidently wrong.
-        spread_of_scores = self.surprise = 0.0
+        self.surprise = 0.0  # Σ s r² / c, which is large if any row is confidently wrong
         for block in design.blocks:
-            z = iterate.point.z[block].clip(-FLAT_BEYOND, FLAT_BEYOND)
-            odds_against = np.exp(-design.sign[block] * z)
-            self.surprise += design.weight[block] @ odds_against
-            spread_of_scores += (design.weight[block] * z * z) @ curvature(z)
+            odds_against = np.exp(-design.sign[block] * iterate.point.z[block])
+            self.surprise += np.einsum("i,i", design.weight[block], odds_against)
+        # Where the labels come in long runs, the terms of a sum share a sign and it rounds more.
+        changes = np.count_nonzero(design.data.y[1:] != design.data.y[:-1])
+        self.summing_ulps = 0.75 if 4 * changes > len(design.data) > CHUNK_ROWS else 3.0
         self.root_curvature = np.sqrt(factor.sums.curvature)
         # sqrt(Σ s c a²) for each column as it stands, uncentred.
         self.lengths = np.sqrt(np.maximum(factor.sums.lengths**2 - design.ridge, 0))
         self.lengths += self.centre * self.root_curvature
         # A score rounds by an ulp of its terms, or only of itself if they were summed exactly.
-        of_itself = EPSILON * np.sqrt(spread_of_scores) / self.root_curvature
+        of_itself = EPSILON * np.sqrt(factor.sums.score_squares) / self.root_curvature
         of_terms = EPSILON * np.hypot.reduce(self.lengths * iterate.point.theta)
         self.score_error = of_itself + (0 if compensated else of_terms / self.root_curvature)
         self.least_decrement = of_terms + (EPSILON + of_itself) * self.root_curvature
@@ -128,7 +128,7 @@ class ErrorEstimate:
         """The error of the sum over the rows, which rounds separately for each parameter."""
         error, columns = terms * (16 * EPSILON**2), self.design.data.columns
         if not self.compensated:
-            error[:columns] = 2 * EPSILON * terms[:columns]
+            error[:columns] = self.summing_ulps * EPSILON * terms[:columns]
         return error + EPSILON * np.abs(self.design.ridge * iterate.point.theta)
 
     def _input_decrement(self, terms: Floats) -> float:

@@ -15,7 +15,7 @@ import numpy as np
 from reflr.arrays import Floats, evenly_spaced, spans
 from reflr.observations import Observations
 
-BLOCK_ENTRIES = 2**18  # 2 MB, which stays in cache between the two products of a pass
+BLOCK_ENTRIES = 2**19  # 4 MB: enough for BLAS to use its threads, and still in cache afterwards
 CHUNK_ROWS = 64
 SMALL_ENTRIES = 50_000  # up to here, NumPy's calls cost more than their arithmetic
 SURVEYED_ROWS = 101

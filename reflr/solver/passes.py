@@ -34,7 +34,7 @@ def plain_pass(design: Design, theta: Floats) -> Point:
         if data.offset is not None:
             z[block] += data.offset[block]
         r = design.weight[block] * signed_residual(z[block], design.sign[block])
-        by_column.append(_sum_in_chunks(r, columns))
+        by_column += split_sum(_chunk_sums(r, columns))
         # Uncentred columns magnify the error of the intercept's entry most, so it gets none.
         by_ones += split_sum(r)
     return _point(design, theta, z, by_column, by_ones)
@@ -64,22 +64,25 @@ def change_in_scores(design: Design, step: Floats) -> Floats:
     return np.concatenate([design.times(design.columns(block), step) for block in design.blocks])
 
 
-def _sum_in_chunks(r: Floats, columns: Floats) -> Floats:
-    """``r @ columns`` as many short sums: one long one loses digits on sorted rows."""
+def _chunk_sums(r: Floats, columns: Floats) -> Floats:
+    """``r @ columns`` in many short pieces: one long sum loses digits on sorted rows."""
     chunks = len(r) // CHUNK_ROWS
     end = chunks * CHUNK_ROWS
+    sums = np.empty((chunks + 1, 1, columns.shape[1]))
     stacked = columns[:end].reshape(chunks, CHUNK_ROWS, columns.shape[1])
-    sums = r[:end].reshape(chunks, 1, CHUNK_ROWS) @ stacked
-    total: Floats = sums.sum(axis=0)[0] + r[end:] @ columns[end:]
-    return total
+    np.matmul(r[:end].reshape(chunks, 1, CHUNK_ROWS), stacked, out=sums[:-1])
+    sums[-1] = r[end:] @ columns[end:]
+    return sums[:, 0]
 
 
 def _point(
     design: Design, theta: Floats, z: Floats, by_column: list[Floats], by_ones: list[Floats]
 ) -> Point:
-    gradient, one_block = ridge_gradient(theta, design.ridge), len(by_column) == 1
-    total = by_column[0] if one_block else accurate_sum(np.array(by_column))
-    gradient[: design.data.columns] += total
+    def total(parts: list[Floats]) -> Floats:
+        return parts[0] + parts[1] if len(parts) == 2 else accurate_sum(np.array(parts))
+
+    gradient = ridge_gradient(theta, design.ridge)
+    gradient[: design.data.columns] += total(by_column)
     if design.data.intercept:
-        gradient[-1] = sum(by_ones) if one_block else accurate_sum(np.array(by_ones))
+        gradient[-1] = total(by_ones)
     return Point(theta, z, gradient)
