@@ -10,7 +10,7 @@ from reflr.errors import InputError
 from reflr.inputs.containers import refuse_where, require_same_index
 from reflr.inputs.features import column_names, read_features
 from reflr.inputs.labels import encode, read_labels
-from reflr.inputs.numbers import non_negative, row_counts, row_values, row_weights
+from reflr.inputs.numbers import flag, non_negative, row_counts, row_values, row_weights
 from reflr.observations import Observations
 
 
@@ -71,9 +71,7 @@ class Problem(Printable):
         intercept: bool = True,
         positive: object = None,
     ) -> None:
-        l2 = non_negative(l2, "l2")
-        if not isinstance(intercept, bool | np.bool_):
-            raise InputError(f"intercept must be True or False, but is {intercept!r}.")
+        l2, intercept = non_negative(l2, "l2"), flag(intercept, "intercept")
         features = read_features(X)
         if not features.values.size:
             raise InputError(f"The data are empty: X has shape {features.values.shape}.")
@@ -97,7 +95,7 @@ class Problem(Printable):
             weight_factors=() if weights is None else (weights,),
             offset=offsets,
             l2=l2,
-            intercept=bool(intercept),
+            intercept=intercept,
             resolution=features.resolution,
         )
         if exists is not None:
@@ -111,7 +109,7 @@ class Problem(Printable):
             trials=totals,
             offset=offsets,
             l2=l2,
-            intercept=bool(intercept),
+            intercept=intercept,
             classes=read_only(classes),
             feature_names=features.names,
             observations=observations,

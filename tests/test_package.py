@@ -34,6 +34,6 @@ def test_iris_has_fishers_values():
 
 def test_the_demo_fits_one_screen():
     screen = python("-m", "reflr", "demo")
-    assert all(words in screen for words in ("Complete separation", "3.0786975894", "Proved"))
+    assert all(words in screen for words in ("6. Predict", "complete separation", "Proved"))
     assert len(screen.splitlines()) <= 24
     assert max(map(len, screen.splitlines())) <= 80

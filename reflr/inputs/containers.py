@@ -50,8 +50,8 @@ def as_array(data: object, what: str) -> AnyArray:
     return array
 
 
-def as_column(data: object, what: str, rows: int) -> AnyArray:
-    """One value for each of ``rows`` rows, from a vector or a table of one column."""
+def as_column(data: object, what: str, rows: int, of: str = "X") -> AnyArray:
+    """One value for each row ``of`` another input, from a vector or a table of one column."""
     if (frame := as_frame(data, what)) is not None:
         if len(frame.columns) != 1:
             raise InputError(f"{what} must be one column, but has {len(frame.columns)}.")
@@ -62,7 +62,9 @@ def as_column(data: object, what: str, rows: int) -> AnyArray:
     if column.ndim != 1:
         raise InputError(f"{what} must hold one value a row, but has shape {column.shape}.")
     if len(column) != rows:
-        raise InputError(f"The lengths differ: X has {rows:,} rows and {what} has {len(column):,}.")
+        raise InputError(
+            f"The lengths differ: {of} has {rows:,} rows and {what} has {len(column):,}."
+        )
     return column
 
 

@@ -55,6 +55,22 @@ def read_matching(X: object, names: Sequence[str] | None, columns: int) -> Featu
     return features
 
 
+def shaped_like(X: object, values: Floats, names: Sequence[str] | None) -> Any:
+    """New values for the columns of ``X``, in the kind of container that ``X`` is."""
+    frame, series = as_frame(X, "X"), as_series(X)
+    if frame is not None and names is not None:
+        labels = dict(zip(_names(frame), frame.columns, strict=True))
+        columns = {labels[name]: values[:, j] for j, name in enumerate(names)}
+        result = nw.from_dict(columns, backend=frame.implementation).to_native()
+    elif series is not None:
+        result = nw.new_series(series.name, values[:, 0], backend=series.implementation).to_native()
+    else:
+        return values[:, 0] if np.ndim(X) == 1 else values  # type: ignore[arg-type]
+    if nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X):
+        result.index = X.index  # type: ignore[attr-defined]
+    return result
+
+
 def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
     """The names to print: the columns' own, or ``x0``, ``x1`` and so on."""
     return [f"x{column}" for column in range(columns)] if names is None else list(names)

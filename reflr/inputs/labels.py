@@ -11,9 +11,9 @@ from reflr.inputs.containers import as_column, refuse_where
 from reflr.inputs.numbers import is_missing, real_column
 
 
-def read_labels(y: object, rows: int, what: str = "y") -> AnyArray:
+def read_labels(y: object, rows: int, what: str = "y", of: str = "X") -> AnyArray:
     """One label a row: all numbers, all booleans or all text, and none missing."""
-    labels = as_column(y, what, rows)
+    labels = as_column(y, what, rows, of)
     if labels.dtype.kind in "OT":
         labels = _one_kind(labels.astype(object), what)
     if labels.dtype.kind not in "biuUSO":

@@ -45,16 +45,16 @@ def resolution(dtype: np.dtype[np.generic]) -> float:
     return max(float(np.finfo(dtype.name).eps), EPSILON) if dtype.kind == "f" else EPSILON
 
 
-def row_values(data: object, what: str, rows: int) -> Floats:
+def row_values(data: object, what: str, rows: int, of: str = "X") -> Floats:
     """A private copy of one number a row. A single number stands for every row."""
     if np.isscalar(data):
         data = np.full(rows, data)
-    return np.array(real_column(as_column(data, what, rows), what))
+    return np.array(real_column(as_column(data, what, rows, of), what))
 
 
-def row_weights(data: object, what: str, rows: int) -> Floats:
+def row_weights(data: object, what: str, rows: int, of: str = "X") -> Floats:
     """One number a row, none negative."""
-    values = row_values(data, what, rows)
+    values = row_values(data, what, rows, of)
     refuse_where(values < 0, what, "a negative value")
     return values
 
@@ -75,6 +75,20 @@ def non_negative(value: object, what: str) -> float:
     if value < 0:
         raise InputError(f"{what} must not be negative, but is {value!r}.")
     return float(value)
+
+
+def positive(value: object, what: str) -> float:
+    """An option that must be one finite number above zero."""
+    if not (number := non_negative(value, what)):
+        raise InputError(f"{what} must be above zero.")
+    return number
+
+
+def flag(value: object, what: str) -> bool:
+    """An option that must be True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be True or False, but is {value!r}.")
+    return bool(value)
 
 
 def whole_number(value: object, what: str, least: int) -> int:

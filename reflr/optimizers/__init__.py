@@ -1,0 +1,25 @@
+"""The classic optimizers, each a generator that reads like its textbook statement.
+
+``method(objective, start, **options)`` yields the parameters after each step. It never tests for
+convergence, prints or warns: :func:`reflr.train` stops it, records it and judges it.
+
+In the docstrings, f is the mean objective, L bounds its curvature from above and μ from below,
+and κ = L / μ is the condition number.
+"""
+
+from reflr.optimizers.coordinates import coordinate_descent
+from reflr.optimizers.descent import gradient_descent
+from reflr.optimizers.mistake_driven import perceptron
+from reflr.optimizers.second_order import lbfgs, newton, newton_cg
+from reflr.optimizers.stochastic import sag, sgd
+
+__all__ = [
+    "coordinate_descent",
+    "gradient_descent",
+    "lbfgs",
+    "newton",
+    "newton_cg",
+    "perceptron",
+    "sag",
+    "sgd",
+]

@@ -1,0 +1,28 @@
+"""Coordinate descent."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reflr.arrays import Floats
+from reflr.objective import Objective
+
+
+def coordinate_descent(objective: Objective, start: Floats) -> Iterator[Floats]:
+    r"""Improve one parameter at a time. One step is a sweep over all of them.
+
+    .. math:: w_j \leftarrow w_j - \frac{1}{L_j} \frac{\partial f}{\partial w_j}(w)
+
+    :math:`L_j` bounds the curvature along parameter :math:`j`, so each update minimises a parabola
+    that lies above the loss, and the loss never rises. Where the curvature is at least :math:`\mu`,
+    the error falls by a constant factor a sweep. The columns' units do not matter, but correlation
+    between them slows it. Keeping the scores up to date makes a sweep as cheap as a few gradients.
+    """
+    w, bounds = start.copy(), objective.coordinate_smoothness
+    while True:
+        z = objective.scores(w)
+        for j in np.flatnonzero(bounds).tolist():  # a column of zeros has nothing to improve
+            change = -objective.partial(w, z, j) / bounds[j]
+            w[j] += change
+            z += change * objective.column(j)
+        yield w.copy()

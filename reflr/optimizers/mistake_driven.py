@@ -1,0 +1,36 @@
+"""The perceptron, logistic regression's forerunner."""
+
+from collections.abc import Iterator
+
+from reflr.arrays import Floats
+from reflr.errors import InputError
+from reflr.inputs.numbers import positive
+from reflr.objective import BinaryObjective
+from reflr.optimizers.options import epochs
+
+
+def perceptron(
+    objective: BinaryObjective,
+    start: Floats,
+    *,
+    rate: float = 1.0,
+    shuffle: bool = False,
+    seed: int = 0,
+) -> Iterator[Floats]:
+    r"""Add each misclassified row to the weights, with its label as a sign :math:`t_i = \pm 1`.
+
+    .. math:: \text{if } t_i z_i \le 0: \quad w \leftarrow w + \eta s_i t_i x_i
+
+    One step is one epoch. It does not minimise the logistic loss, and is here for comparison. If a
+    unit vector separates the classes with margin :math:`\gamma`, and no row is longer than
+    :math:`R`, then from zero, with equal weights and no offset, it stops changing after at most
+    :math:`(R/\gamma)^2` mistakes. If the classes overlap, it never stops. It refuses a penalty.
+    """
+    if objective.l2.any():
+        raise InputError("The perceptron has no penalty, so it cannot honour l2. Set l2=0.")
+    w, rate, sign = start, positive(rate, "rate"), objective.sign
+    for order in epochs(objective.rows, shuffle, seed):
+        for i in order:
+            if sign[i] * (objective.X[i] @ w + objective.offset[i]) <= 0:
+                w = w + rate * objective.weight[i] * sign[i] * objective.X[i]
+        yield w

@@ -1,0 +1,39 @@
+"""Checks and defaults for the optimizers' options, kept out of the algorithms."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from reflr.arrays import Floats, Indices
+from reflr.errors import InputError
+from reflr.inputs.numbers import flag, non_negative, positive, whole_number
+
+
+def rate_or_inverse(rate: float | None, smoothness: float) -> float:
+    """The given learning rate, or one over a bound on the curvature."""
+    if rate is not None:
+        return positive(rate, "rate")
+    if not math.isfinite(smoothness):
+        raise InputError("The columns are too large for a default rate. Normalise them first.")
+    return 1 / smoothness if smoothness else 1.0
+
+
+def below_one(value: float, what: str) -> float:
+    """An option that must be at least 0 and less than 1."""
+    if non_negative(value, what) >= 1:
+        raise InputError(f"{what} must be less than 1, but is {value!r}.")
+    return float(value)
+
+
+def chances(bounds: Floats) -> Floats:
+    """A chance for each row: half is shared evenly, and half in proportion to ``bounds``."""
+    shares = bounds + bounds.mean() if 0 < bounds.sum() < math.inf else np.ones_like(bounds)
+    return shares / float(shares.sum())
+
+
+def epochs(rows: int, shuffle: bool, seed: int) -> Iterator[Indices]:
+    """The order of the rows in each epoch, without end."""
+    shuffle, rng = flag(shuffle, "shuffle"), np.random.default_rng(whole_number(seed, "seed", 0))
+    while True:
+        yield rng.permutation(rows) if shuffle else np.arange(rows)

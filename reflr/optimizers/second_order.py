@@ -1,0 +1,72 @@
+"""Methods that use curvature: Newton's, and two that avoid forming its matrix."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from reflr.arrays import Floats
+from reflr.inputs.numbers import whole_number
+from reflr.objective import Objective
+from reflr.optimizers.subroutines import backtrack, conjugate_gradient, scaled_by, solve
+from reflr.quasi_newton import Secant, two_loop
+
+
+def newton(objective: Objective, start: Floats) -> Iterator[Floats]:
+    r"""Newton's method, damped: go to the bottom of the local parabola, or part of the way.
+
+    .. math:: H d = -\nabla f(w), \qquad w \leftarrow w + t d
+
+    :math:`t` is the first of :math:`1, 1/2, 1/4, \dots` that lowers the loss. Near an optimum with
+    an invertible Hessian :math:`t = 1`, and each step squares the error. The iterates do not depend
+    on the columns' units. A step costs :math:`np^2 + p^3`.
+
+    This is also iteratively reweighted least squares (IRLS): :math:`w + d` is the least-squares fit
+    to the working response :math:`z - \ell'/\ell''` with weights :math:`s \ell''`.
+    """
+    w = start
+    while True:
+        g = objective.gradient(w)
+        direction = solve(objective.hessian(w), -g)
+        w = backtrack(objective, w, g, direction)
+        yield w
+
+
+def newton_cg(objective: Objective, start: Floats) -> Iterator[Floats]:
+    r"""Newton's method, with its equation solved roughly by conjugate gradients.
+
+    .. math:: \lVert H d + g \rVert \le \min\left(\tfrac12, \sqrt{\lVert g \rVert}\right)
+              \lVert g \rVert, \qquad w \leftarrow w + t d
+
+    It needs only products :math:`Hv`, which cost a gradient each. The tolerance tightens as the
+    gradient :math:`g` shrinks, so near an optimum with an invertible Hessian the order is 3/2.
+    """
+    w = start
+    while True:
+        g = objective.gradient(w)
+        size = float(np.linalg.norm(g))
+        direction = conjugate_gradient(objective.hessian_product(w), -g, min(0.5, size**0.5) * size)
+        w = backtrack(objective, w, g, direction)
+        yield w
+
+
+def lbfgs(objective: Objective, start: Floats, *, memory: int = 10) -> Iterator[Floats]:
+    r"""Limited-memory BFGS: learn the curvature from how the gradient changed over recent steps.
+
+    .. math:: d = -B \nabla f(w), \qquad w \leftarrow w + t d
+
+    :math:`B` stands in for :math:`H^{-1}`. It is built from the last ``memory`` steps :math:`s` and
+    changes of gradient :math:`u`, so that :math:`Bu = s` for the latest. Where the curvature is at
+    least :math:`\mu` the error falls by a constant factor a step, usually a far better one than
+    gradient descent's, at about the same cost.
+    """
+    secants: deque[Secant] = deque(maxlen=whole_number(memory, "memory", least=1))
+    w, g = start, objective.gradient(start)
+    while True:
+        direction = -two_loop(g, secants, scaled_by(secants))
+        new_w = backtrack(objective, w, g, direction)
+        new_g = objective.gradient(new_w)
+        if (new_w - w) @ (new_g - g) > 0:  # convexity promises this; rounding does not
+            secants.append((new_w - w, new_g - g))
+        w, g = new_w, new_g
+        yield w

@@ -1,0 +1,74 @@
+"""Methods that look at a few rows at a time. One step is one epoch: as many rows as there are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reflr.arrays import Floats, spans
+from reflr.inputs.numbers import non_negative, whole_number
+from reflr.objective import Objective
+from reflr.optimizers.options import chances, epochs, rate_or_inverse
+
+
+def sgd(
+    objective: Objective,
+    start: Floats,
+    *,
+    rate: float | None = None,
+    decay: float | None = None,
+    batch_size: int = 1,
+    shuffle: bool = True,
+    seed: int = 0,
+) -> Iterator[Floats]:
+    r"""Stochastic gradient descent: step against the gradient of one batch :math:`B` of rows.
+
+    .. math:: w \leftarrow w - \frac{\eta}{1 + dk} \cdot \frac{1}{|B|} \sum_{i \in B} \nabla f_i(w)
+
+    Here :math:`\eta` is ``rate``, :math:`d` is ``decay`` and :math:`k` counts epochs from 0. At a
+    constant rate the iterates never settle: they hover at a distance that grows with the rate. With
+    decay, where the curvature is at least :math:`\mu`, the excess loss falls as :math:`1/k` or
+    faster, provided that :math:`2 \mu \eta n \ge d |B|`.
+
+    A given ``rate`` stays constant unless ``decay`` is given too. The default rate comes from the
+    curvature of a batch, and has a decay of 1. ``shuffle=False`` takes the rows in order.
+    """
+    size = min(whole_number(batch_size, "batch_size", least=1), objective.rows)
+    decay = float(rate is None) if decay is None else non_negative(decay, "decay")
+    of_a_batch = objective.smoothness + 2 * objective.row_smoothness.max() / size
+    rate = rate_or_inverse(rate, of_a_batch)
+    w = start
+    for k, order in enumerate(epochs(objective.rows, shuffle, seed)):
+        for span in spans(objective.rows, size):
+            batch = order[span]
+            share = len(batch) / size  # the rows of a short last batch count no more than others
+            w = w - rate / (1 + decay * k) * share * objective.gradient(w, batch)
+        yield w
+
+
+def sag(
+    objective: Objective, start: Floats, *, rate: float | None = None, seed: int = 0
+) -> Iterator[Floats]:
+    r"""Stochastic average gradient: refresh one row's gradient, and step against the mean of all.
+
+    .. math:: g_i \leftarrow \nabla f_i(w) \text{ for a random } i, \qquad
+              w \leftarrow w - \frac{\eta}{n} \sum_j g_j
+
+    The noise fades as the remembered gradients converge, so a constant rate reaches the optimum:
+    where the curvature is at least :math:`\mu`, the error falls by a constant factor an epoch.
+
+    A stale gradient does most harm where a row's loss is steep, as under a heavy weight. So half of
+    the draws go by each row's curvature bound :math:`L_i`, and the default rate is
+    :math:`1 / 4 \bar L`, from their mean.
+    """
+    bounds, n = objective.row_smoothness, objective.rows
+    rate = rate_or_inverse(rate, 4 * bounds.mean())
+    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    w, remembered = start, np.zeros((n, len(start)))
+    while True:
+        total = remembered.sum(axis=0)  # afresh each epoch, or its rounding errors would pile up
+        for i in rng.choice(n, size=n, p=chances(bounds)):
+            g = objective.gradient(w, np.array([i]))
+            total += g - remembered[i]
+            remembered[i] = g
+            w = w - rate * total / n
+        yield w

@@ -1,0 +1,66 @@
+"""What the second-order methods share: a line search and two linear solvers."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from reflr.arrays import EPSILON, Floats, floats
+from reflr.objective import Objective
+from reflr.quasi_newton import Secant
+
+SUFFICIENT = 1e-4
+
+
+def backtrack(objective: Objective, w: Floats, g: Floats, direction: Floats) -> Floats:
+    r"""Halve the step until the loss falls by a share :math:`c` of what its slope promised.
+
+    .. math:: f(w + td) \le f(w) + c \, t \, g^\top d
+
+    Near the optimum the loss no longer changes in float64. There the same test is made on the
+    slope, which for a parabola is equivalent. If no step passes, the result is ``w`` itself.
+    """
+    loss, slope, t = objective.loss(w), g @ direction, 1.0
+    while -np.inf < slope < 0 and ((trial := w + t * direction) != w).any():
+        change = objective.loss(trial) - loss
+        if abs(change) <= 8 * EPSILON * loss:
+            if objective.gradient(trial) @ direction <= (2 * SUFFICIENT - 1) * slope:
+                return trial
+        elif change <= SUFFICIENT * t * slope:
+            return trial
+        t /= 2
+    return w
+
+
+def solve(H: Floats, b: Floats) -> Floats:
+    """The d with Hd = b, or the shortest best fit if columns are dependent and H is singular."""
+    diagonal = H.diagonal()
+    units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))  # so that "singular" ignores units
+    balanced = H * units * units[:, None]
+    if not np.isfinite(balanced).all():
+        return np.zeros_like(b)
+    return floats(units * np.linalg.lstsq(balanced, units * b)[0])
+
+
+def conjugate_gradient(times: Callable[[Floats], Floats], b: Floats, tolerance: float) -> Floats:
+    """A d with ‖Hd − b‖ ≤ ``tolerance``, where ``times(v)`` is Hv.
+
+    Each search direction is H-orthogonal to the earlier ones, so it spoils none of their progress.
+    In exact arithmetic it ends within as many rounds as d has entries.
+    """
+    d, left_over, search = np.zeros_like(b), b, b
+    for _ in range(5 * len(b)):
+        product, size = times(search), left_over @ left_over
+        if size <= tolerance**2 or not search @ product > 0:
+            break
+        length = size / (search @ product)
+        d, left_over = d + length * search, left_over - length * product
+        search = left_over + (left_over @ left_over) / size * search
+    return d if d.any() else b
+
+
+def scaled_by(secants: Sequence[Secant]) -> Callable[[Floats], Floats]:
+    """L-BFGS's first guess at H⁻¹: one over the curvature that the latest step met."""
+    if not secants:
+        return lambda g: g
+    s, u = secants[-1]
+    return lambda g: (s @ u) / (u @ u) * g

@@ -1,0 +1,156 @@
+"""The one loop that runs every optimizer, so that no method grades its own work."""
+
+import inspect
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from reflr.arrays import EPSILON, Floats, read_only
+from reflr.display import with_progress
+from reflr.errors import InputError
+from reflr.inputs.containers import as_array
+from reflr.inputs.numbers import positive, real_column, whole_number
+from reflr.model import Model
+from reflr.objective import BinaryObjective
+from reflr.optimizers import perceptron
+from reflr.problem import Problem
+from reflr.training.run import Run, Status
+from reflr.training.target import Target, target_of
+
+Optimizer = Callable[..., Iterator[Floats]]
+
+PATIENCE = 25
+RECENT = 10
+DIVERGED_ABOVE = 1.1
+
+
+def train(
+    problem: Problem,
+    optimizer: Optimizer,
+    *,
+    steps: int,
+    tol: float | None = None,
+    start: object = None,
+    record_every: int = 1,
+    progress: bool = False,
+    **options: object,
+) -> Run:
+    """Run an optimizer on a problem, and record its way.
+
+    Args:
+        problem: It may have no optimum. The run then says so, and never converges.
+        optimizer: One from :mod:`reflr.optimizers`, or any generator function of the same form.
+        steps: The most steps to take.
+        tol: Stop, converged, once a typical score (a log-odds) is this close to the optimum's. That
+            is measured against :func:`reflr.fit`, since a small gradient may only mean small units.
+        start: The coefficients, then the intercept if there is one. Zeros by default.
+        record_every: Keep only every so many iterates and losses, and the last.
+        progress: Whether to show a progress bar.
+        options: Passed on to the optimizer.
+
+    >>> from reflr.optimizers import newton
+    >>> run = train(Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1]), newton, steps=50, tol=1e-10)
+    >>> print(run.status, run.steps[-1], run.model.coef.round(9))
+    converged 6 [1.21402759]
+    """
+    steps, every = whole_number(steps, "steps", 0), whole_number(record_every, "record_every", 1)
+    tol = None if tol is None else positive(tol, "tol")
+    with np.errstate(all="ignore"):  # an overflow is reported as divergence
+        objective = BinaryObjective(problem)
+        size = len(problem.parameter_names)
+        w = np.zeros(size) if start is None else real_column(_vector(start, size, "start"), "start")
+        name, iterates = _started(optimizer, objective, w.copy(), options)
+        target = Target() if problem.l2 and tol is None else target_of(problem, objective)
+
+        judge = _Judge(objective, target, tol, w)
+        record, step = [(0, w, judge.losses[-1])], 0
+        status = Status.CONVERGED if judge.is_close(w) else None
+        wanted = islice(iterates, 0 if status else steps)
+        for step, proposed in enumerate(
+            with_progress(wanted, name, shown=progress, total=steps), 1
+        ):
+            previous, w = w, _vector(proposed, size, f"What {name} yields").astype(np.float64)
+            status = judge.after(step, w, previous)
+            if step % every == 0:
+                record.append((step, w, judge.losses[-1]))
+            if status:
+                break
+    if record[-1][0] != step:
+        record.append((step, w, judge.losses[-1]))
+    status = status or (Status.OUT_OF_STEPS if step == steps else Status.STALLED)
+    # The perceptron does not aim at the loss, so a high one is no failure of its.
+    if status is not Status.CONVERGED and optimizer is not perceptron and judge.ended_high(step):
+        status = Status.DIVERGED
+    numbers, points, losses = (read_only(np.array(each)) for each in zip(*record, strict=True))
+    model = None if status is Status.DIVERGED else Model.from_parameters(problem, w)
+    return Run(name, status, numbers, points, losses, target.note, model)
+
+
+class _Judge:
+    """Watches the iterates for the end of a run."""
+
+    def __init__(
+        self, objective: BinaryObjective, target: Target, tol: float | None, start: Floats
+    ) -> None:
+        self.objective, self.tol = objective, tol
+        self.distance = None if tol is None else target.distance
+        self.losses = deque([objective.loss(start)], maxlen=RECENT)
+        self.standing_still = max(self.losses[0], objective.loss(np.zeros_like(start)))
+        self.closest, self.closest_at, self.unchanged = np.inf, 0, 0
+
+    def is_close(self, w: Floats) -> bool:
+        return bool(self.distance and self.tol and self.distance(w) <= self.tol)
+
+    def after(self, step: int, w: Floats, previous: Floats) -> Status | None:
+        self.losses.append(self.objective.loss(w))
+        if not (np.isfinite(w).all() and np.isfinite(self.losses[-1])):
+            return Status.DIVERGED
+        # One step in place may be a turning point, or a random draw of rows that changed nothing.
+        self.unchanged = self.unchanged + 1 if (w == previous).all() else 0
+        if self.distance and self.tol:
+            if (distance := self.distance(w)) <= self.tol:
+                return Status.CONVERGED
+            if distance < self.closest:
+                self.closest, self.closest_at = distance, step
+            flat = max(self.losses) - min(self.losses) <= 16 * EPSILON * self.losses[-1]
+            if flat and step - self.closest_at > max(PATIENCE, step // 4):
+                return Status.STALLED
+        return Status.STALLED if self.unchanged == 2 else None
+
+    def ended_high(self, step: int) -> bool:
+        """The gradient is bounded, so too large a rate need not overflow: it may only bounce."""
+        last_quarter = list(self.losses)[-(1 + step // 4) :]
+        return (
+            max(sum(last_quarter) / len(last_quarter), self.losses[-1])
+            > DIVERGED_ABOVE * self.standing_still
+        )
+
+
+def _started(
+    optimizer: Optimizer, objective: BinaryObjective, start: Floats, options: dict[str, object]
+) -> tuple[str, Iterator[Floats]]:
+    if not callable(optimizer):
+        raise InputError(f"optimizer must be a function such as optimizers.sgd, not {optimizer!r}.")
+    name = getattr(getattr(optimizer, "func", optimizer), "__name__", "optimizer")
+    signature = inspect.signature(optimizer)
+    try:
+        signature.bind(objective, start, **options)
+    except TypeError as error:
+        known = ", ".join(list(signature.parameters)[2:]) or "none"
+        raise InputError(f"{name} cannot be called: {error}. Its options are: {known}.") from None
+    iterates = optimizer(objective, start, **options)
+    if not isinstance(iterates, Iterator):
+        raise InputError(f"{name} must yield its iterates, but it returned {iterates!r}.")
+    return name, iterates
+
+
+def _vector(values: object, size: int, what: str) -> Floats:
+    vector = as_array(values, what)
+    if vector.shape != (size,):
+        raise InputError(
+            f"{what} must have one entry a parameter, with any intercept last: "
+            f"shape ({size},), not {vector.shape}."
+        )
+    return vector

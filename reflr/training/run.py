@@ -1,0 +1,66 @@
+"""``Run``: what an optimizer did."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from reflr.arrays import Floats, Indices, evenly_spaced
+from reflr.display import Printable, Table, counted
+from reflr.errors import ConvergenceError
+from reflr.model import Model
+
+
+class Status(StrEnum):
+    """Why a run ended. Each member equals its text."""
+
+    CONVERGED = "converged"
+    """A ``tol`` was given, an optimum exists, and the last iterate is that close to it."""
+    OUT_OF_STEPS = "out of steps"
+    """It took all its steps."""
+    STALLED = "stalled"
+    """The optimizer ended, or stopped making progress."""
+    DIVERGED = "diverged"
+    """The iterates overflowed, or ended with a loss well above where they could have stayed."""
+
+
+_MEANINGS = {
+    Status.OUT_OF_STEPS: "The last iterate is not claimed to be the optimum.",
+    Status.STALLED: "It stopped making progress, and is not claimed to be at the optimum.",
+    Status.DIVERGED: "There is no model. Lower the rate, or normalise the columns.",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run(Printable):
+    """The record of one run of an optimizer.
+
+    Attributes:
+        optimizer: Its name.
+        steps: The number of each recorded step, from 0 for the start. The last is always recorded.
+        iterates: The parameters at each: the coefficients, then the intercept if there is one.
+        losses: The mean objective F / S at each.
+        note: What is wrong with the problem itself, such as that no optimum exists, or ``None``.
+    """
+
+    optimizer: str
+    status: Status
+    steps: Indices
+    iterates: Floats
+    losses: Floats
+    note: str | None
+    _model: Model | None = field(default=None)
+
+    @property
+    def model(self) -> Model:
+        """The last iterate as a model. A run that diverged has none, and raises."""
+        if self._model is None:
+            raise ConvergenceError(f"{self.optimizer} diverged. {_MEANINGS[Status.DIVERGED]}")
+        return self._model
+
+    def _table(self) -> Table:
+        shown = sorted({*evenly_spaced(len(self.steps) - 1, 4).tolist(), len(self.steps) - 1})
+        return Table(
+            f"{self.optimizer}: {self.status} after {counted(int(self.steps[-1]), 'step')}",
+            ["step", "mean loss"],
+            [[f"{self.steps[k]:,}", f"{self.losses[k]:.7g}"] for k in shown],
+            [note for note in (_MEANINGS.get(self.status), self.note) if note],
+        )
