@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 
-from reflr.display import Printable, Table
+from reflr.display import Printable, Table, counted
 from reflr.model import Model
 from reflr.proof.intervals import Interval
 
@@ -39,5 +39,5 @@ class Certificate(Printable):
             radius = max(upper - Fraction(value), Fraction(value) - lower)
             within = Context(1, ROUND_CEILING).divide(radius.numerator, radius.denominator)
             rows.append([name, f"{value:g}", f"{within:.0e}" if within else "0"])
-        title = f"Proved to {self.digits:,} digits: the optimum exists and is unique"
+        title = f"Proved to {counted(self.digits, 'digit')}: the optimum exists and is unique"
         return Table(title, ["", "optimum", "within"], rows)

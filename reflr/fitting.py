@@ -84,7 +84,7 @@ def _search(problem: Problem, verb: str, most_parameters: int) -> Attempt:
             f"{verb} takes at most {most_parameters:,} parameters, but the problem has "
             f"{parameters:,}. Use fewer columns."
         )
-    if not problem.l2 and len(problem.X) < parameters:
+    if not problem.l2 and problem.observations.distinct_rows < parameters:
         from reflr.verdicts.refusals import too_few_rows
 
         raise too_few_rows(problem)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reflr.arrays import Floats, floats
-from reflr.likelihood import scores
+from reflr.likelihood import per_row, scores
 from reflr.sigmoid import sigmoid
 
 
@@ -53,6 +53,7 @@ def gradient(
     >>> print(gradient([[1.0], [2.0]], [0, 1], coef=[0.0], intercept=0.0))
     [-0.5  0. ]
     """
-    r = floats(sample_weight) * residual(scores(X, coef, intercept, offset), y)
+    z = scores(X, coef, intercept, offset)
+    r = per_row(sample_weight, z, "sample_weight") * residual(z, per_row(y, z, "y"))
     by_coef = r @ floats(X)
     return by_coef if intercept is None else np.append(by_coef, r.sum())

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reflr.arrays import Floats, floats
-from reflr.likelihood import scores
+from reflr.likelihood import per_row, scores
 
 
 @np.errstate(under="ignore")
@@ -19,7 +19,8 @@ def curvature(z: ArrayLike) -> Floats:
     0.25 1.92874984796391...e-22
     """
     e = np.exp(-np.abs(floats(z)))
-    return floats(e / (1 + e) ** 2)[()]
+    c: Floats = e / (1 + e) ** 2
+    return c
 
 
 def hessian(
@@ -40,6 +41,7 @@ def hessian(
     [[2.5 1. ]
      [1.  0.5]]
     """
-    c = floats(sample_weight) * curvature(scores(X, coef, intercept, offset))
+    z = scores(X, coef, intercept, offset)
+    c = per_row(sample_weight, z, "sample_weight") * curvature(z)
     rows = floats(X) if intercept is None else np.column_stack([floats(X), np.ones(len(c))])
     return floats((rows.T * c) @ rows)

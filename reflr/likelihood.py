@@ -4,7 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reflr.arrays import Floats, floats
+from reflr.errors import InputError
 from reflr.sigmoid import log_sigmoid
+
+
+def per_row(values: ArrayLike, z: Floats, what: str) -> Floats:
+    """One number, or one for each score. NumPy would cross a column with every row in silence."""
+    if np.shape(values) not in ((), z.shape):
+        raise InputError(f"{what} must have shape {z.shape}, but has shape {np.shape(values)}.")
+    return floats(values)
 
 
 def scores(
@@ -19,7 +27,10 @@ def scores(
     >>> print(scores([[1, 2], [3, 4]], [1, -1], 0.5))
     [-0.5 -0.5]
     """
-    return floats(X) @ floats(coef) + ((intercept or 0.0) + floats(offset))
+    if np.ndim(coef) != 1 or np.shape(X)[-1:] != np.shape(coef):
+        raise InputError(f"X has shape {np.shape(X)}, which coef of {np.shape(coef)} does not fit.")
+    z = floats(X) @ floats(coef)
+    return z + (intercept or 0.0) + per_row(offset, z, "offset")
 
 
 @np.errstate(under="ignore")
@@ -54,4 +65,5 @@ def log_likelihood(
     -1.3862943611198906
     """
     z = scores(X, coef, intercept, offset)
-    return -float(np.sum(floats(sample_weight) * row_loss(z, y)))
+    s, y = per_row(sample_weight, z, "sample_weight"), per_row(y, z, "y")
+    return -float(np.sum(s * row_loss(z, y)))

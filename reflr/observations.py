@@ -41,6 +41,11 @@ class Observations:
     def parameters(self) -> int:
         return self.columns + self.intercept
 
+    @property
+    def distinct_rows(self) -> int:
+        """How many rows of ``X`` take part."""
+        return len(self) if self.source is None else len(np.unique(self.source))
+
     def features(self, which: slice | Indices = slice(None)) -> Floats:
         """The features of some observations."""
         return self.X[which if self.source is None else self.source[which]]

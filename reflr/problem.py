@@ -135,7 +135,7 @@ class Problem(Printable):
 def require_problem(problem: object) -> None:
     """Catch the call that passes ``X`` where a problem belongs."""
     if not isinstance(problem, Problem):
-        raise InputError(f"Expected a reflr.Problem(X, y), but got a {type(problem).__name__}.")
+        raise InputError(f"Expected a reflr.Problem(X, y), but got type {type(problem).__name__}.")
 
 
 def _read_weights(sample_weight: object, rows: int) -> Floats:

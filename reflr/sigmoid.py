@@ -25,7 +25,8 @@ def sigmoid(z: ArrayLike) -> Floats:
     z = floats(z)
     e = np.exp(-np.abs(z))
     numerator = np.maximum(e, z >= 0)  # 1 where z ≥ 0 and e elsewhere, without a branch
-    return floats(numerator / (1 + e))[()]
+    p: Floats = numerator / (1 + e)
+    return p
 
 
 @np.errstate(under="ignore")

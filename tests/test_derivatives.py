@@ -100,3 +100,9 @@ def test_the_oracle_keeps_its_digits_far_in_the_tail_and_leaves_mpmath_alone():
 def test_the_oracle_counts_the_parameters():
     with pytest.raises(InputError, match="2 parameters, not 1"):
         oracles.loss(Problem([1, 2], [0, 1]), [0])
+
+
+@pytest.mark.parametrize("function", [log_likelihood, gradient])
+def test_a_column_of_labels_is_not_crossed_with_every_row(function):
+    with pytest.raises(InputError, match=r"y must have shape \(2,\)"):
+        function([[1.0], [2.0]], [[0], [1]], [1.0])

@@ -43,6 +43,7 @@ FEATURES = {
     "pandas, sparse": FRAME.astype({"smoker": pd.SparseDtype(float, 0.0)}),
     "pandas, objects": FRAME.astype(object),
     "pandas, numbered": pd.DataFrame(X),
+    "polars, 128 bits": pl.DataFrame(X, schema=NAMES).cast(pl.Int128),
     "polars": pl.DataFrame(X, schema=NAMES),
     "polars, mixed": pl.DataFrame(X, schema=NAMES).cast(
         {"age": pl.UInt8, "dose": pl.Decimal(9, 2), "smoker": pl.Boolean}
@@ -61,6 +62,8 @@ LABELS = {
     "pandas nullable": pd.Series(y == 1, dtype="boolean"),
     "pandas categorical": pd.Categorical(WORDS, categories=["yes", "unused", "no"]),
     "pandas categorical series": pd.Series(WORDS, dtype="category"),
+    "bytes": [word.encode() for word in WORDS],
+    "intervals": pd.Series(pd.cut(y, 2)),
     "polars text": pl.Series(WORDS),
     "polars enum": pl.Series(WORDS, dtype=pl.Enum(["yes", "no"])),
 }
@@ -106,6 +109,11 @@ def test_a_series_is_one_named_column():
     assert Problem(X[:, 0], y).X.shape == (30, 1)
 
 
+def test_equal_indexes_may_differ_in_dtype():
+    frame = FRAME.set_axis(pd.Index(range(30), dtype="Int64"))
+    assert (Problem(frame, pd.Series(y)).y == y).all()
+
+
 def test_a_label_of_weight_zero_is_no_class():
     problem = Problem(X, changed(y, 7, 9), sample_weight=changed(np.ones(30), 7, 0))
     assert problem.classes.tolist() == [0, 1]
@@ -114,6 +122,7 @@ def test_a_label_of_weight_zero_is_no_class():
 def test_nanosecond_times_over_years_are_read():
     nanoseconds = 1_700_000_000_000_000_001 + X[:, 0].astype(np.int64) * 10**16
     assert fit(Problem(nanoseconds, y)).coef * 1e16 == pytest.approx(fit(Problem(X[:, 0], y)).coef)
+    assert fit(Problem(nanoseconds, y)).predict(nanoseconds[:1]).shape == (1,)
 
 
 DAY = datetime.date(2024, 1, 1)
@@ -122,7 +131,7 @@ REFUSALS = [
     ({"X": changed(X, (3, 1), -np.inf)}, r"Column 1 of X .*infinite.* row 3"),
     ({"X": changed(X, (3, 1), None, object).tolist()}, r"Column 1 of X .*missing.* row 3"),
     ({"X": changed(X, (3, 1), "n/a", object).tolist()}, r"Column 1 of X .*text.*'n/a' in row 3"),
-    ({"X": changed(X, (3, 1), 10**400, object)}, r"Column 1 of X .*too large"),
+    ({"X": changed(X, (3, 1), 10**400, object)}, r"Column 1 of X .*cannot hold"),
     ({"X": np.ma.masked_invalid(changed(X, (3, 1), np.nan))}, r"masked value in row 3, column 1"),
     ({"X": X + 0j}, r"Column 0 of X .*complex"),
     ({"X": X.astype("datetime64[D]", casting="unsafe")}, r"Column 0 of X .*dates"),
@@ -130,6 +139,15 @@ REFUSALS = [
     ({"X": FRAME.assign(dose=changed(X[:, 1], 3, np.nan))}, r"'dose' .*NaN.* row 3"),
     ({"X": FRAME.assign(dose=pd.array([1, None] * 15, "Int64"))}, r"'dose' .*missing.* row 1"),
     ({"X": FRAME.assign(dose=pd.array([1, None] * 15, "Float64"))}, r"'dose' .*row 1"),
+    ({"X": [[2**62 + k, 0.5] for k in range(30)]}, r"Column 0 of X .*exactly in row 1"),
+    ({"X": np.array(list(2**62 + np.arange(30)), dtype=object)}, r"hold exactly in row 1"),
+    ({"X": list(np.ma.masked_invalid(changed(X, (4, 1), np.nan)))}, r"masked value in row 4"),
+    ({"X": pd.Series([1, 2] * 15, dtype="category")}, r"categories"),
+    ({"X": FRAME.assign(dose=["1", "2", "?"] * 10)}, r"'dose' .*text \('\?' in row 2"),
+    ({"y": "outcome"}, r"y must hold one value a row, but is 'outcome'"),
+    ({"y": [object()] * 15 + [object()] * 15}, r"cannot be sorted"),
+    ({"sample_weight": "balanced"}, r"but is 'balanced'"),
+    ({"l2": 10**400}, r"l2 must be a finite"),
     ({"X": FRAME.assign(city="Oslo")}, r"'city' .*text"),
     ({"X": FRAME.assign(city=pd.Categorical([1, 2] * 15))}, r"'city' .*categories"),
     ({"X": FRAME.assign(day=pd.Timestamp(DAY, tz="UTC"))}, r"'day' .*dates"),
@@ -144,7 +162,7 @@ REFUSALS = [
     ({"X": scipy.sparse.csr_array(X)}, r"sparse"),
     ({"X": [[1, 2], [3]], "y": [0, 1]}, r"row 1 has length 1"),
     ({"X": X[:, :, None]}, r"shape \(30, 3, 1\)"),
-    ({"X": {"a": [1, 2]}}, r"is a dict"),
+    ({"X": {"a": [1, 2]}}, r"of type dict"),
     ({"X": [], "y": []}, r"empty"),
     ({"X": FRAME[:0], "y": []}, r"empty"),
     ({"X": FRAME[[]]}, r"empty"),

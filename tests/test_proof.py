@@ -1,5 +1,6 @@
 """The certificate is sound, as narrow as asked, and correctly rounded."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ from flint import arb, ctx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflr import InputError, Problem, certify, fit
+from reflr import ConvergenceError, InputError, Problem, certify, fit
 from reflr.proof.balls import BallObjective, midpoint
 from reflr.proof.bound import bound_at
 from tests.support import mpmath_optimum, parameters, problems, sample, seeds
@@ -108,3 +109,17 @@ def test_bad_digits_are_refused(digits):
 def test_the_size_limits(solve, limit):
     with pytest.raises(InputError, match=f"at most {limit:,} parameters"):
         solve(Problem(np.ones((2, limit)), [0, 1], l2=1))
+
+
+def test_threads_do_not_disturb_each_other():
+    problem, before, digits = Problem(*sample(0, rows=300)), ctx.prec, [20, 200, 50, 400] * 2
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda each: certify(problem, each).intervals, digits))
+    assert together == [certify(problem, each).intervals for each in digits]
+    assert ctx.prec == before
+
+
+def test_an_optimum_beyond_any_precision_is_refused_with_its_row():
+    X = np.c_[[1, 2, 3, 4, 5, 6, 2, 1e9], [0, 0, 0, 0, 0, 0, 1, 1]]
+    with pytest.raises(ConvergenceError, match=r"Row 7 .* sentinel"):
+        fit(Problem(X, [0, 0, 1, 0, 1, 1, 0, 1]))

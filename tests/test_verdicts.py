@@ -153,3 +153,21 @@ def test_errors_survive_pickling():
     error = refusal(ReflrError, [1, 2, 2, 3], [0, 0, 1, 1])
     copy = pickle.loads(pickle.dumps(error))
     assert (type(copy), str(copy), vars(copy)) == (SeparationError, str(error), vars(error))
+
+
+@given(seeds)
+def test_a_relation_among_large_columns_leaves_the_intercept_out(seed):
+    X, y = sample(seed, 500, columns=2)
+    a, b = (1013 + 8 * X).round(1).T
+    assert refusal(RankDeficientError, np.c_[a, b, (a - b).round(1)], y).columns == (
+        "x0",
+        "x1",
+        "x2",
+    )
+
+
+def test_rows_of_weight_zero_determine_nothing():
+    error = refusal(
+        RankDeficientError, np.eye(6)[:, :4], [0, 1] * 3, sample_weight=[1, 1, 1, 0, 0, 0]
+    )
+    assert "3 rows cannot determine 5" in str(error)

@@ -1,5 +1,6 @@
 """Lists, arrays, series and frames as plain NumPy arrays, with their missing values refused."""
 
+import reprlib
 from typing import Any
 
 import narwhals as nw
@@ -35,7 +36,11 @@ def as_array(data: object, what: str) -> AnyArray:
     """A series, array, list or scalar as an array of its own dtype."""
     if (series := as_series(data)) is not None:
         refuse_where(series.is_null().to_numpy(), what, "a missing value (null or NaN)")
+        if series.dtype in (nw.Int128, nw.UInt128):  # NumPy has no such dtype
+            return np.array(series.to_list(), dtype=object)
         return np.asarray(series.to_numpy())
+    if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
+        data = np.ma.array(data)
     if isinstance(data, np.ma.MaskedArray):
         refuse_where(np.ma.getmaskarray(data), what, "a masked value")
     if hasattr(data, "toarray"):
@@ -44,9 +49,11 @@ def as_array(data: object, what: str) -> AnyArray:
         array = np.asarray(data)
     except ValueError as error:
         raise InputError(f"{what} is not rectangular: {_first_ragged_row(data, error)}") from None
-    # NumPy turns a list that mixes text and numbers into text, which would hide the odd one out.
-    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
-        return np.array(data, dtype=object)
+    # NumPy gives a mixed list one dtype. That would hide stray text, or round a large integer.
+    if isinstance(data, list | tuple):
+        kind = array.dtype.kind
+        if kind in "US" or (array.dtype == np.float64 and (np.abs(array) >= 2**53).any()):
+            return np.array(data, dtype=object)
     return array
 
 
@@ -60,7 +67,8 @@ def as_column(data: object, what: str, rows: int, of: str = "X") -> AnyArray:
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:
-        raise InputError(f"{what} must hold one value a row, but has shape {column.shape}.")
+        found = f"has shape {column.shape}" if column.ndim else f"is {reprlib.repr(data)}"
+        raise InputError(f"{what} must hold one value a row, but {found}.")
     if len(column) != rows:
         raise InputError(
             f"The lengths differ: {of} has {rows:,} rows and {what} has {len(column):,}."
@@ -78,14 +86,20 @@ def require_same_index(**inputs: object) -> None:
     for what, index in indexes[1:]:
         first, reference = indexes[0]
         if not index.equals(reference):
-            pairs = enumerate(zip(reference, index, strict=True))
+            pairs = enumerate(zip(reference.tolist(), index.tolist(), strict=True))
             for row, (ours, theirs) in pairs:
-                if ours is not theirs and (ours == theirs) is not True:
+                missing = is_missing(ours), is_missing(theirs)
+                if not all(missing) and (any(missing) or ours != theirs):
                     raise InputError(
                         f"The pandas indexes of {first} and {what} disagree, first in row {row}: "
                         f"{ours!r} against {theirs!r}. Align them, or pass {what}.to_numpy() to "
                         "match rows by position."
                     )
+
+
+def is_missing(value: object) -> bool:
+    """Whether an entry is None, NaN, or one of pandas' and NumPy's markers."""
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
 
 
 def refuse_where(bad: Mask, what: str, cause: str, advice: str = "") -> None:

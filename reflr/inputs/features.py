@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +11,7 @@ import numpy as np
 from reflr.arrays import AnyArray, Floats, floats, read_only
 from reflr.display import counted, listing
 from reflr.errors import InputError
-from reflr.inputs.containers import as_array, as_frame, as_series
+from reflr.inputs.containers import as_array, as_frame, as_series, is_missing
 from reflr.inputs.numbers import may_round, real_column, resolution
 
 
@@ -24,18 +24,20 @@ class Features:
     resolution: Floats
 
 
-def read_features(X: object) -> Features:
+def read_features(X: object, *, for_fitting: bool = True) -> Features:
     """Validate ``X``. A float64 array is viewed, not copied; a 1-D one is a single column."""
     if (frame := as_frame(X, "X")) is not None:
-        return _from_frame(frame)
+        return _from_frame(frame, for_fitting)
     series = as_series(X)
-    if series is not None and series.name not in (None, ""):
-        return _from_frame(series.to_frame())
+    if series is not None:
+        named = not is_missing(series.name) and series.name != ""
+        features = _from_frame((series if named else series.alias("x0")).to_frame(), for_fitting)
+        return features if named else replace(features, names=None)
     array = as_array(X, "X")
     if array.ndim not in (1, 2):
-        found = f"has shape {array.shape}" if array.ndim else f"is a {type(X).__name__}"
+        found = f"has shape {array.shape}" if array.ndim else f"is of type {type(X).__name__}"
         raise InputError(f"X must be a table of rows and columns, but {found}.")
-    return _from_array(array[:, None] if array.ndim == 1 else array, None)
+    return _from_array(array[:, None] if array.ndim == 1 else array, None, for_fitting)
 
 
 def read_matching(X: object, names: Sequence[str] | None, columns: int) -> Features:
@@ -45,13 +47,13 @@ def read_matching(X: object, names: Sequence[str] | None, columns: int) -> Featu
         if missing := [repr(name) for name in names if name not in present]:
             raise InputError(f"X is missing the column {listing(missing)}, which the fit used.")
         X = frame[:, [present[name] for name in names]]
-    features = read_features(X)
+    features = read_features(X, for_fitting=False)
     found = features.values.shape[1]
     if found != columns:
         hint = " A 1-D X is one column; write a single row as [[...]]." if found == 1 else ""
         raise InputError(f"X has {counted(found, 'column')}, but the fit used {columns:,}.{hint}")
     if names is not None and features.names not in (None, tuple(names)):
-        raise InputError(f"X is missing the column {names[0]!r}, which the fit used.")
+        raise InputError(f"A series is one column, and this one is not the fit's {names[0]!r}.")
     return features
 
 
@@ -83,10 +85,10 @@ def _names(frame: nw.DataFrame[Any]) -> tuple[str, ...]:
     return names
 
 
-def _from_frame(frame: nw.DataFrame[Any]) -> Features:
+def _from_frame(frame: nw.DataFrame[Any], for_fitting: bool) -> Features:
     names, dtypes = _names(frame), frame.schema.dtypes()
     if dtypes and all(dtype == nw.Float64 for dtype in dtypes):
-        return _from_array(frame.to_numpy(), names)
+        return _from_array(frame.to_numpy(), names, for_fitting)
     values, resolutions = np.empty(frame.shape, order="F"), np.empty(len(names))
     for j, series in enumerate(frame.iter_columns()):
         what = f"Column {names[j]!r} of X"
@@ -97,15 +99,20 @@ def _from_frame(frame: nw.DataFrame[Any]) -> Features:
         column = as_array(series, what)
         if column.ndim != 1:
             raise InputError(f"{what} holds an array in each row, not a number.")
-        values[:, j], resolutions[j] = real_column(column, what), resolution(column.dtype)
+        values[:, j] = real_column(column, what, for_fitting=for_fitting)
+        resolutions[j] = resolution(column.dtype)
     return Features(read_only(values), names, resolutions)
 
 
 @np.errstate(all="ignore")
-def _from_array(array: AnyArray, names: tuple[str, ...] | None) -> Features:
+def _from_array(array: AnyArray, names: tuple[str, ...] | None, for_fitting: bool) -> Features:
     def check_columns() -> None:
         for j in range(array.shape[1]):
-            real_column(array[:, j], f"Column {repr(names[j]) if names else j} of X")
+            real_column(
+                array[:, j],
+                f"Column {repr(names[j]) if names else j} of X",
+                for_fitting=for_fitting,
+            )
 
     if array.dtype.kind not in "biuf" or may_round(array):
         check_columns()

@@ -1,5 +1,6 @@
 """The labels, ``y``."""
 
+from decimal import Decimal
 from numbers import Real
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from reflr.arrays import AnyArray, Floats, Mask
 from reflr.display import counted, listing
 from reflr.errors import InputError
-from reflr.inputs.containers import as_column, refuse_where
-from reflr.inputs.numbers import is_missing, real_column
+from reflr.inputs.containers import as_column, is_missing, refuse_where
+from reflr.inputs.numbers import real_column
 
 
 def read_labels(y: object, rows: int, what: str = "y", of: str = "X") -> AnyArray:
@@ -28,7 +29,11 @@ def encode(labels: AnyArray, exists: Mask | None, positive: object) -> tuple[Any
     """
     classes = _two_classes(labels if exists is None else labels[exists], exists is not None)
     if positive is not None:
-        if not np.isscalar(positive) or positive not in classes.tolist():
+        if (
+            isinstance(positive, np.ndarray)
+            or is_missing(positive)
+            or positive not in classes.tolist()
+        ):
             known = listing([repr(label) for label in classes.tolist()])
             raise InputError(f"positive={positive!r} is not a label: y holds {known}.")
         if positive == classes.tolist()[0]:
@@ -71,4 +76,12 @@ def _one_kind(labels: AnyArray, what: str) -> AnyArray:
     text = np.array([isinstance(label, str) for label in labels])
     if text.any():
         refuse_where(text != text[0], what, "a mix of text and other labels, changing")
-    return real_column(labels, what)
+    if kinds == {Decimal}:
+        return real_column(labels, what)
+    try:  # such as the intervals that pandas.cut makes
+        sorted(set(labels))
+    except TypeError:
+        raise InputError(
+            f"{what} holds labels that cannot be sorted, such as {labels[0]!r}. Pass numbers or text."
+        ) from None
+    return labels

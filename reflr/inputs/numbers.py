@@ -1,36 +1,42 @@
 """Columns of real numbers as float64: features, weights, offsets and counts."""
 
 import math
+import reprlib
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Complex, Real
+from typing import Any, cast
 
 import numpy as np
 
 from reflr.arrays import EPSILON, AnyArray, Floats, floats
 from reflr.errors import InputError
-from reflr.inputs.containers import as_column, refuse_where
+from reflr.inputs.containers import as_column, is_missing, refuse_where
 
+LARGEST = float(np.finfo(np.float64).max)
 # Rounding to float64 may move an entry by this share of its column's range, and no more.
 HARMLESS_ROUNDING = 1e-14
 
-_TEXT = "Encode it as numbers (one 0/1 column a level), or leave it out."
+_TEXT = "Convert it to numbers (for categories, one 0/1 column a level), or leave it out."
 _DATES = "Convert it to a number, such as days since a chosen date."
 _COMPLEX = "Pass its real and imaginary parts as two columns."
 
 
-def real_column(column: AnyArray, what: str) -> Floats:
-    """A 1-D array of any real dtype as finite float64."""
+def real_column(column: AnyArray, what: str, *, for_fitting: bool = True) -> Floats:
+    """A 1-D array of any real dtype as finite float64.
+
+    A fit depends on the differences between rows, so ``for_fitting`` refuses to blur them.
+    """
     if column.dtype.kind not in "biuf":
         _require_real_entries(column, what)
     try:
         with np.errstate(over="ignore"):
             converted = floats(column)
-    except OverflowError:
-        raise InputError(f"{what} has a value too large for float64.") from None
+    except (OverflowError, ValueError) as error:
+        raise InputError(f"{what} has a value that float64 cannot hold: {error}.") from None
     refuse_where(np.isnan(converted), what, "a missing value (NaN)", "Drop or fill it.")
     refuse_where(np.isinf(converted), what, "an infinite value")
-    if len(column) and may_round(column):
+    if for_fitting and len(column) and may_round(column):
         _require_harmless_rounding(column, converted, what)
     return converted
 
@@ -47,7 +53,7 @@ def resolution(dtype: np.dtype[np.generic]) -> float:
 
 def row_values(data: object, what: str, rows: int, of: str = "X") -> Floats:
     """A private copy of one number a row. A single number stands for every row."""
-    if np.isscalar(data):
+    if np.isscalar(data) and not isinstance(data, str):
         data = np.full(rows, data)
     return np.array(real_column(as_column(data, what, rows, of), what))
 
@@ -70,7 +76,11 @@ def row_counts(data: object, what: str, rows: int) -> Floats:
 
 def non_negative(value: object, what: str) -> float:
     """An option that must be one finite number, zero or more."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not -LARGEST <= cast(float, value) <= LARGEST
+    ):
         raise InputError(f"{what} must be a finite number, but is {value!r}.")
     if value < 0:
         raise InputError(f"{what} must not be negative, but is {value!r}.")
@@ -98,11 +108,6 @@ def whole_number(value: object, what: str, least: int) -> int:
     return int(value)
 
 
-def is_missing(value: object) -> bool:
-    """Whether an entry is None, NaN, or one of pandas' and NumPy's markers."""
-    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
-
-
 def _require_real_entries(column: AnyArray, what: str) -> None:
     for row, value in enumerate(column):
         if isinstance(value, date | time | timedelta | np.datetime64 | np.timedelta64):
@@ -110,12 +115,28 @@ def _require_real_entries(column: AnyArray, what: str) -> None:
         if isinstance(value, Real | Decimal | np.bool_):
             continue
         if isinstance(value, str | bytes):
-            raise InputError(f"{what} holds text ({str(value)!r} in row {row}). {_TEXT}")
+            # One stray word makes a file reader keep a whole column of numbers as text.
+            row = next((k for k, each in enumerate(column) if not _reads_as_number(each)), row)
+            advice = _TEXT if what.startswith("Column") else "It must hold numbers."
+            raise InputError(f"{what} holds text ({str(column[row])!r} in row {row}). {advice}")
         if isinstance(value, Complex):
             raise InputError(f"{what} holds complex numbers ({value} in row {row}). {_COMPLEX}")
         if not hasattr(value, "__len__") and is_missing(value):
             raise InputError(f"{what} has a missing value ({value}) in row {row}. Drop or fill it.")
-        raise InputError(f"{what} holds a {type(value).__name__} in row {row}, not a number.")
+        raise InputError(f"{what} holds {reprlib.repr(value)} in row {row}, not a number.")
+
+
+def _reads_as_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _plain(value: object) -> object:
+    """Python compares an integer with a float exactly. NumPy rounds the integer first."""
+    return int(value) if isinstance(value, np.integer) else value
 
 
 def _require_harmless_rounding(column: AnyArray, converted: Floats, what: str) -> None:
@@ -124,10 +145,10 @@ def _require_harmless_rounding(column: AnyArray, converted: Floats, what: str) -
     largest = max(-low, high)
     if column.dtype.kind != "f" and largest < 2**53:
         return
-    if EPSILON * largest <= HARMLESS_ROUNDING * (high - low):
+    if math.ulp(largest) / 2 <= HARMLESS_ROUNDING * (high - low):
         return
     refuse_where(
-        column.astype(object) != converted.astype(object),
+        np.array([_plain(value) for value in column], dtype=object) != converted.astype(object),
         what,
         "a value that float64 cannot hold exactly",
         "Rounding would blur the differences between rows: subtract a reference value first.",

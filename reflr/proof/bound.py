@@ -33,7 +33,10 @@ class Bound:
     deviations: list[arb]
 
     def radii(self) -> list[arb] | None:
-        """How far each parameter can be from the optimum, or ``None`` unless νR < 1."""
+        r"""How far each parameter can be from the optimum, or ``None`` unless νR < 1.
+
+        .. math:: r = -\frac{\log(1 - \nu R)}{R}, \qquad |w^*_j - w_j| \le r \sqrt{(H^{-1})_{jj}}
+        """
         product = self.decrement * self.reach
         if not product < 1:
             return None

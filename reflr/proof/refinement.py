@@ -3,6 +3,7 @@
 Only the bound needs to be rigorous. The steps use midpoints, and may use a rough Hessian.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -29,6 +30,9 @@ from reflr.proof.intervals import Interval
 
 MOST_STEPS = 2_000
 FIRST_BITS = 192
+TINY_ENTRIES = 500  # up to here, even the most bits take only seconds
+
+_ONE_AT_A_TIME = threading.Lock()  # FLINT's working precision is shared by all threads
 
 
 @dataclass(frozen=True)
@@ -63,21 +67,34 @@ def refine(
             "Drop nearly dependent columns, or raise l2."
         )
     refiner = _Refiner(data, start, guide, narrow_enough)
+    most_bits = MOST_BITS if len(data) * data.parameters <= TINY_ENTRIES else MOST_BITS // 4
     for _ in range(MOST_STEPS):
-        with ctx.workprec(refiner.bits):
+        with _ONE_AT_A_TIME, ctx.workprec(refiner.bits):
             stage = refiner.advance()
         yield stage
         if stage.intervals is not None:
             return
-        if refiner.bits > MOST_BITS:
+        if refiner.bits > most_bits:
             break
+    sizes = [abs(float(score)) for score in stage.z]
+    farthest = sizes.index(max(sizes))
     raise ConvergenceError(
-        f"No optimum was reached within {MOST_STEPS:,} steps and {MOST_BITS:,} bits. "
-        "Look for extreme values in the columns, weights and offsets, or raise l2."
+        f"No optimum was reached in up to {most_bits:,} bits of precision. Row "
+        f"{farthest if data.source is None else data.source[farthest]} has a score of size "
+        f"{max(sizes):.1e}: look there for a sentinel or an outlier, or raise l2."
     )
 
 
 class _Refiner:
+    """The state between stages.
+
+    Attributes:
+        guide: The float64 one, for as long as each step gains two digits with it.
+        far: Whether the last step moved a score so far that no quadratic model holds yet.
+        progress: About how much the last step lowered the loss. It sizes the damping.
+        last_decrement: ν before the last step, or infinity if none was taken at this precision.
+    """
+
     def __init__(
         self,
         data: Observations,
@@ -89,7 +106,7 @@ class _Refiner:
         self.guide, self.narrow_enough = guide, narrow_enough
         self.bits, self.last_decrement, self.far = FIRST_BITS, arb.pos_inf(), False
         self.progress = arb(2) ** -40
-        with ctx.workprec(self.bits):
+        with _ONE_AT_A_TIME, ctx.workprec(self.bits):
             self.w = [tidy(ball(value)) for value in start]
 
     def advance(self) -> Stage:

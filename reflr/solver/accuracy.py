@@ -71,17 +71,17 @@ class ErrorEstimate:
         self.summing_ulps = 0.75 if 4 * changes > len(design.data) > CHUNK_ROWS else 3.0
         self.root_curvature = np.sqrt(factor.sums.curvature)
         # sqrt(Σ s c a²) for each column as it stands, uncentred.
-        self.lengths = np.sqrt(np.maximum(factor.sums.lengths**2 - design.ridge, 0))
-        self.lengths += self.centre * self.root_curvature
+        self.column_norms = np.sqrt(np.maximum(factor.sums.column_norms**2 - design.ridge, 0))
+        self.column_norms += self.centre * self.root_curvature
         # A score rounds by an ulp of its terms, or only of itself if they were summed exactly.
         of_itself = EPSILON * np.sqrt(factor.sums.score_squares) / self.root_curvature
-        of_terms = EPSILON * np.hypot.reduce(self.lengths * iterate.point.theta)
+        of_terms = EPSILON * np.hypot.reduce(self.column_norms * iterate.point.theta)
         self.score_error = of_itself + (0 if compensated else of_terms / self.root_curvature)
         self.least_decrement = of_terms + (EPSILON + of_itself) * self.root_curvature
 
     def at_noise_floor(self, iterate: Iterate) -> bool:
         """Whether ν is so small that rounding alone could have made it."""
-        ordinary_terms = self.lengths * self.root_curvature
+        ordinary_terms = self.column_norms * self.root_curvature
         summed = np.hypot.reduce(self.deviations * self._sum_error(iterate, ordinary_terms))
         return not iterate.decrement > self.least_decrement + summed
 
@@ -89,7 +89,7 @@ class ErrorEstimate:
         """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
         reach = float(self.factor.largest(self.design) @ self.deviations)
         noise = self.score_error * self.root_curvature + EPSILON * np.sqrt(self.surprise)
-        terms = self.lengths * np.sqrt(self.surprise)
+        terms = self.column_norms * np.sqrt(self.surprise)
         errors = _RowErrors(reach, terms, noise, noise * self.output_deviations)
         return self._assess(iterate, errors)
 

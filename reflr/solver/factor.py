@@ -34,7 +34,7 @@ class Sums:
 
     Attributes:
         matrix: The lower half of the Hessian or, for QR, its upper triangular factor.
-        lengths: The root of all that went into each diagonal entry of the Hessian.
+        column_norms: The root of all that went into each diagonal entry of the Hessian.
         curvature: Σ s c.
         score_squares: Σ s c z².
         squares: Σ s a² for each column, which comes almost free with the rest.
@@ -42,7 +42,7 @@ class Sums:
 
     method: Method
     matrix: Floats
-    lengths: Floats
+    column_norms: Floats
     curvature: float
     score_squares: float
     squares: Floats
@@ -115,7 +115,9 @@ def patched(design: Design, z: Floats, factor: Factor) -> Factor | None:
     sums = replace(
         old,
         matrix=old.matrix + (after.matrix - before.matrix),
-        lengths=np.sqrt(old.lengths**2 + np.maximum(after.lengths**2 - before.lengths**2, 0)),
+        column_norms=np.sqrt(
+            old.column_norms**2 + np.maximum(after.column_norms**2 - before.column_norms**2, 0)
+        ),
         curvature=old.curvature + (after.curvature - before.curvature),
         score_squares=old.score_squares + max(after.score_squares - before.score_squares, 0),
     )
@@ -153,8 +155,8 @@ def _sums(design: Design, z: Floats, method: Method, damping: float = 0.0) -> Su
             if intercept:
                 matrix[-1, :-1] += roots @ rows
                 matrix[-1, -1] = total
-    lengths = np.hypot.reduce(matrix) if method is Method.QR else np.sqrt(matrix.diagonal())
-    return Sums(method, matrix, lengths, total, score_squares, squares)
+    column_norms = np.hypot.reduce(matrix) if method is Method.QR else np.sqrt(matrix.diagonal())
+    return Sums(method, matrix, column_norms, total, score_squares, squares)
 
 
 def _inverted(design: Design, z: Floats | None, sums: Sums) -> Factor | None:
@@ -166,7 +168,7 @@ def _inverted(design: Design, z: Floats | None, sums: Sums) -> Factor | None:
     except np.linalg.LinAlgError:
         return None
     # With the columns' units taken out, the norm of the root is the condition number of B.
-    condition = np.sqrt(np.square(root * sums.lengths[:, None]).sum())
+    condition = np.sqrt(np.square(root * sums.column_norms[:, None]).sum())
     epsilon = 2.0**-23 if single else EPSILON
     rounding = 8 * epsilon * (condition if by_qr else condition**2)
     if design.data.intercept:

@@ -33,7 +33,7 @@ def target_of(problem: Problem, objective: BinaryObjective) -> Target:
     except RankDeficientError:
         return Target(note=_DEPENDENT)
     except SeparationError as error:
-        return Target(note=f"No optimum exists: the classes are separated ({error.kind}ly).")
+        return Target(note=f"No optimum exists: the data show {error.kind} separation.")
 
 
 def _optimum(problem: Problem) -> Floats:

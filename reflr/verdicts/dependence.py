@@ -84,7 +84,11 @@ def _relations_of_few(data: Observations) -> list[Relation]:
 
 
 class _Search:
-    """Candidates from a pivoted QR factorisation, each then confirmed on every row."""
+    """Candidates from a pivoted QR factorisation, each then confirmed on every row.
+
+    ``A`` holds the user's columns. Candidates are sought in ``shifted``, where a column far from 0
+    does not look like the intercept's. Relations are always returned in terms of ``A``.
+    """
 
     def __init__(self, data: Observations) -> None:
         self.design = design_for(replace(data, l2=0.0, weight_factors=()))
@@ -126,6 +130,8 @@ class _Search:
 
     def _confirm(self, redundant: int, choices: list[Indices]) -> Relation | None:
         parameters = self.A.shape[1]
+        if self.design.shift.any() and parameters - 1 in choices[0]:
+            choices = [choices[0][choices[0] < parameters - 1], *choices]  # first, no intercept
         for others in choices:
             support = np.append(others, redundant)
             # A shifted column is a mix of the user's column and the column of ones.
@@ -134,15 +140,17 @@ class _Search:
             whole = np.insert(support, 0, last) if shifted and last not in support else support
             if (v := null_space(self.A[:, whole]).get(len(whole) - 1)) is not None:
                 return Relation(redundant, widened(v, whole, parameters), True)
-            if (v := self._up_to_rounding(support)) is not None and v[redundant]:
+            # The user's own columns come first, lest noise draw the intercept into the relation.
+            v = self._up_to_rounding(self.A, support)
+            if v is None and shifted and (v := self._up_to_rounding(self.shifted, support)):
+                v = self._unshifted(v)
+            if v is not None and v[redundant]:
                 return Relation(redundant, [entry / v[redundant] for entry in v], False)
         return None
 
-    def _up_to_rounding(self, support: Indices) -> Vector | None:
-        """A combination, 1 on the last column, that is within its slack of 0 in every row."""
-        columns, allowed = (
-            each[:, support] / self.units[support] for each in (self.shifted, self.slack)
-        )
+    def _up_to_rounding(self, matrix: Floats, support: Indices) -> Vector | None:
+        """A combination that uses the last column, and is within its slack of 0 in every row."""
+        columns, allowed = (each[:, support] / self.units[support] for each in (matrix, self.slack))
         if not allowed.any() or not np.isfinite(columns).all():
             return None
         v, weights = np.eye(len(support))[-1], 1 / self.row_noise[:, 0]
@@ -152,7 +160,7 @@ class _Search:
                 scaled = [
                     Fraction(a) / Fraction(b) for a, b in zip(v, self.units[support], strict=True)
                 ]
-                return self._unshifted(widened(scaled, support, self.A.shape[1]))
+                return widened(scaled, support, self.A.shape[1])
             others = columns[:, :-1] * weights[:, None]
             sizes = np.abs(others).max(axis=0)
             v[:-1] -= np.linalg.lstsq(others / sizes, left_over * weights, rcond=EPSILON)[0] / sizes

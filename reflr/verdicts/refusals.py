@@ -15,9 +15,9 @@ _HANGS_ON_ROUNDING = "Any optimum would hang on the last bits of the input."
 
 def too_few_rows(problem: Problem) -> RankDeficientError:
     """The error for more parameters than rows, which needs no search."""
-    parameters = problem.observations.parameters
+    rows, parameters = problem.observations.distinct_rows, problem.observations.parameters
     return RankDeficientError(
-        f"The columns are linearly dependent: {counted(len(problem.X), 'row')} cannot determine "
+        f"The columns are linearly dependent: {counted(rows, 'row')} cannot determine "
         f"{parameters:,} parameters ({_names(problem, list(range(parameters)))}). "
         "Use fewer columns, or set l2 > 0 for a unique penalised fit.",
         columns=problem.parameter_names,
@@ -46,9 +46,10 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
         return f"a combination of {_names(problem, group)} is zero in every row"
 
     clauses = [described(group) for group in groups[:5]]
-    clauses += [f"and {counted(len(groups) - 5, 'more relation')}"] * (len(groups) > 5)
+    if len(groups) > 5:
+        clauses.append(f"and {counted(len(groups) - 5, 'more relation')}")
     return RankDeficientError(
-        f"The columns are linearly dependent{' up to rounding' * rounded}: {'; '.join(clauses)}. "
+        f"The columns are linearly dependent{_qualifier(rounded)}: {'; '.join(clauses)}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
         "Drop one column from each relation, or set l2 > 0 for a unique penalised fit.",
         columns=[problem.parameter_names[j] for j in sorted(set().union(*groups))],
@@ -59,7 +60,7 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
 def _separated(problem: Problem, separation: Separation) -> SeparationError:
     data = problem.observations
     source = np.arange(len(data)) if data.source is None else data.source
-    rows, total = np.unique(source[separation.separated]), len(np.unique(source))
+    rows, total = np.unique(source[separation.separated]), data.distinct_rows
     involved = [j for j in range(data.columns) if separation.direction[j]]
     subject = _names(problem, involved)
     subject = f"a combination of {subject}" if len(involved) > 1 else f"column {subject}"
@@ -67,7 +68,7 @@ def _separated(problem: Problem, separation: Separation) -> SeparationError:
     count = f"all {total:,} rows" if complete else f"{len(rows):,} of the {total:,} rows"
     largest = max(abs(separation.direction[j]) for j in involved)
     return SeparationError(
-        f"{'Complete' if complete else 'Quasi-complete'} separation{' up to rounding' * rounded}: "
+        f"{'Complete' if complete else 'Quasi-complete'} separation{_qualifier(rounded)}: "
         f"{subject} predicts the class of {count} perfectly"
         f"{'' if complete else ', and the rest lie on its boundary'}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients grow without end.'} "
@@ -79,6 +80,10 @@ def _separated(problem: Problem, separation: Separation) -> SeparationError:
         rows=rows.tolist(),
         up_to_rounding=rounded,
     )
+
+
+def _qualifier(rounded: bool) -> str:
+    return " up to rounding" if rounded else ""
 
 
 def _names(problem: Problem, parameters: list[int]) -> str:

@@ -33,6 +33,9 @@ class Separation:
     separated: Mask
     exact: bool
 
+    def covers(self, other: "Separation") -> bool:
+        return bool(self.separated[other.separated].all())
+
 
 def find_separation(data: Observations, attempt: Attempt) -> Separation | None:
     """The separation of data with independent columns, starting from the attempt to fit them."""
@@ -47,14 +50,14 @@ def find_separation(data: Observations, attempt: Attempt) -> Separation | None:
         # A gap of an ulp is still a gap. Seeing it takes high precision, cheap only on few rows.
         literal = replace(data, resolution=np.zeros(data.columns))
         exact = _search(literal, attempt)
-        if exact is not None and (exact.separated >= found.separated).all():
+        if exact is not None and exact.covers(found):
             data, found = literal, exact
     return _with_few_columns(data, found)
 
 
 def _search(data: Observations, attempt: Attempt | None = None) -> Separation | None:
     for parameters, margins in _runs(attempt or first_attempt(data)):
-        for threshold in [0.0] * bool((margins > 0).all()) + list(TIED_BELOW):
+        for threshold in (0.0, *TIED_BELOW) if (margins > 0).all() else TIED_BELOW:
             if found := _confirm(data, parameters, margins, ~(margins > threshold)):
                 return _extended(data, *found)
     return None
@@ -139,7 +142,7 @@ def _with_few_columns(data: Observations, found: Separation) -> Separation:
     for count in (count for count in FEW_COLUMNS if count < len(involved)):
         kept = np.array(sorted(involved[:count]) + [data.columns] * data.intercept)
         simple = _search(data.keep(kept))
-        if simple and simple.exact >= found.exact and (simple.separated >= found.separated).all():
+        if simple and (simple.exact or not found.exact) and simple.covers(found):
             return replace(simple, direction=widened(simple.direction, kept, data.parameters))
     return found
 
