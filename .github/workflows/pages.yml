@@ -1,0 +1,33 @@
+name: Publish the site
+
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+  pages: write
+  id-token: write
+
+concurrency:
+  group: pages
+
+jobs:
+  publish:
+    runs-on: ubuntu-latest
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install ".[docs]"
+      - run: sphinx-build -W -d "$RUNNER_TEMP/doctrees" docs docs/_build
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: docs/_build
+      - id: deployment
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,267 @@
+"""The site's figures. Every curve and number in them comes from running reflr."""
+
+import numpy as np
+from frames import explorer, picture
+
+import reflr
+from reflr import optimizers, plot
+from reflr.gradient import gradient, residual
+from reflr.likelihood import log_likelihood, row_loss
+from reflr.normalizers import z_score
+from reflr.objective import BinaryObjective
+from reflr.plot import COLOURS, DASHES
+from reflr.sigmoid import sigmoid
+
+IRIS = reflr.datasets.iris()
+SPECIES = np.array(IRIS.class_names)[IRIS.y]
+SEPALS, FIRST_TWO = IRIS.X[:100, :2], SPECIES[:100]  # setosa and versicolor, which are separable
+WIDTH, VIRGINICA = IRIS.X[50:, 3], IRIS.y[50:] - 1  # versicolor and virginica, which overlap
+
+# Two correlated columns and no intercept: a tilted valley that can be drawn.
+VALLEY = reflr.Problem(z_score(IRIS.X[50:, :2]).apply(IRIS.X[50:, :2]), VIRGINICA, intercept=False)
+FAR_SIDE = [-1.5, 2.5]
+
+
+def _curves(ax, x, curves, **labels):
+    for k, (name, values) in enumerate(curves.items()):
+        ax.plot(x, values, color=COLOURS[k], linestyle=DASHES[k], label=name)
+    ax.set(**labels)
+    ax.legend()
+
+
+def _labels(ax, x, y, names):
+    for label, marker in enumerate("os"):
+        ax.scatter(
+            x[y == label],
+            y[y == label],
+            c=COLOURS[label],
+            marker=marker,
+            alpha=0.35,
+            label=names[label],
+        )
+    ax.legend(loc="center left")
+
+
+def _valley(ax, runs):
+    ax.set(xlim=(-3, 4), ylim=(-3, 3.5))
+    plot.paths(VALLEY, runs, ax=ax)
+    ax.plot(*reflr.fit(VALLEY).coef, "k+", markersize=11)
+    ax.set(xlabel="weight of sepal length", ylabel="weight of sepal width")
+
+
+def _least(problem):
+    model = reflr.fit(problem)
+    return BinaryObjective(problem).loss(
+        np.append(model.coef, [model.intercept] * problem.intercept)
+    )
+
+
+def boundary(model=None):
+    def draw(ax):
+        fitted = model or reflr.fit(reflr.Problem(SEPALS, FIRST_TWO, l2=1))
+        plot.boundary(fitted, SEPALS, FIRST_TWO, ax=ax)
+        ax.set(xlabel=IRIS.feature_names[0], ylabel=IRIS.feature_names[1])
+        return "Two species of iris. On the black line, the model finds both equally likely."
+
+    return picture(draw)
+
+
+def loss_curves(runs):
+    def draw(ax):
+        plot.losses(runs, ax=ax).set_xlim(-0.5, 20)
+        return "The mean loss on the training rows. A step of SGD is a pass over all of them."
+
+    return picture(draw)
+
+
+def weight_and_bias():
+    x, grid = WIDTH - 1.7, np.linspace(-0.9, 0.9, 200)
+
+    def draw(ax, w, b):
+        _labels(ax, x, VIRGINICA, ["versicolor", "virginica"])
+        ax.plot(grid, sigmoid(w * grid + b), color="black")
+        ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="probability of virginica")
+        right = np.count_nonzero((w * x + b >= 0) == VIRGINICA)
+        return f"p = σ({w}x {'−' if b < 0 else '+'} {abs(b)}) puts {right} of the 100 flowers on the right side of 0.5."
+
+    sliders = {"weight w": ([-4, 0, 2, 4, 8, 13, 30], 4), "bias b": ([-4, -2, 0, 1, 2, 4], 0)}
+    return explorer(draw, "A sigmoid over the petal widths of two species", sliders)
+
+
+def activations():
+    def draw(values, slopes):
+        plot.activations(ax=values)
+        plot.activations(derivatives=True, ax=slopes).get_legend().remove()
+        return "Three activations, and their slopes."
+
+    return picture(draw, panels=2)
+
+
+def surprise():
+    def draw(ax):
+        z = np.linspace(-5, 5, 200)
+        curves = {"the label is 0": row_loss(z, 0), "the label is 1": row_loss(z, 1)}
+        _curves(ax, z, curves, xlabel="score z", ylabel="loss of the row")
+        return (
+            "Being confidently right costs almost nothing. Being confidently wrong has no ceiling."
+        )
+
+    return picture(draw)
+
+
+def residuals():
+    def draw(ax):
+        x, grid = WIDTH - 1.7, np.linspace(-0.9, 0.9, 200)
+        _labels(ax, x, VIRGINICA, ["versicolor", "virginica"])
+        ax.vlines(x, VIRGINICA, sigmoid(3 * x), [COLOURS[k] for k in VIRGINICA], alpha=0.3)
+        ax.plot(grid, sigmoid(3 * grid), color="black")
+        ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="probability of virginica")
+        slope = gradient(x[:, None], VIRGINICA, [3.0])[0]
+        return f"Each vertical line is a residual of p = σ(3x). The slope of the loss in w is {slope:.1f}."
+
+    return picture(draw)
+
+
+def two_losses():
+    x, y, w = np.array([1.0, 1.0, 1.0, 8.0]), np.array([1, 1, 1, 0]), np.linspace(-2.5, 6, 300)
+
+    def draw(left, right):
+        left.plot(w, [-log_likelihood(x[:, None], y, [each]) for each in w], color=COLOURS[0])
+        right.plot(w, [np.square(sigmoid(each * x) - y).sum() for each in w], color=COLOURS[1])
+        left.set(title="cross-entropy", xlabel="weight", ylabel="loss", ylim=(0, 20))
+        right.set(title="squared error", xlabel="weight")
+        return "The same four rows under two losses. On the right, a start past the hump never returns."
+
+    return picture(draw, panels=2)
+
+
+def learning_rate():
+    def draw(ax, rate):
+        run = reflr.train(VALLEY, optimizers.gradient_descent, steps=30, rate=rate, start=[-0.3, 1])
+        _valley(ax, {f"rate {rate:g}": run})
+        return f"After 30 steps the mean loss is {run.losses[-1]:.4f}. The least, at the cross, is {_least(VALLEY):.4f}."
+
+    rates = [0.1, 0.3, 1, 2.5, 4, 5, 6, 7, 9, 12, 16]
+    return explorer(
+        draw, "Gradient descent on the contours of the loss", {"learning rate": (rates, 1)}
+    )
+
+
+def raw_and_normalised():
+    length = IRIS.X[50:, 0]
+    problems = {"raw": length, "normalised": z_score(length).apply(length)}
+
+    def draw(left, right, steps):
+        said = []
+        for ax, (name, column) in zip([left, right], problems.items(), strict=True):
+            problem = reflr.Problem(column, VIRGINICA)
+            run, best = (
+                reflr.train(problem, optimizers.gradient_descent, steps=steps),
+                reflr.fit(problem),
+            )
+            ax.set(xlim=(-0.5, 2.6), ylim=(-15, 2) if name == "raw" else (-1.5, 1.5), title=name)
+            plot.paths(problem, run, ax=ax).get_legend().remove()
+            ax.plot(best.coef, best.intercept, "k+", markersize=11)
+            ax.set_xlabel("weight of sepal length")
+            said.append(
+                f"{100 * run.model.coef[0] / best.coef[0]:.0f}% of the way on the {name} column"
+            )
+        return f"The weight has come {said[0]}, and {said[1]}."
+
+    steps = [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000]
+    return explorer(
+        draw, "Descent on a raw and a normalised column", {"steps": (steps, 10)}, panels=2
+    )
+
+
+def noise():
+    def draw(ax):
+        runs = {
+            "SGD, constant rate": reflr.train(VALLEY, optimizers.sgd, steps=40, rate=0.1),
+            "SGD, decaying rate": reflr.train(VALLEY, optimizers.sgd, steps=40, rate=0.1, decay=1),
+            "SAG": reflr.train(VALLEY, optimizers.sag, steps=40),
+        }
+        plot.losses(runs, above=_least(VALLEY), ax=ax).set_xlabel("epoch")
+        return (
+            "A constant rate hovers, a decaying one creeps, and SAG gains digits at a steady pace."
+        )
+
+    return picture(draw)
+
+
+def race():
+    methods = [
+        optimizers.gradient_descent,
+        optimizers.coordinate_descent,
+        optimizers.lbfgs,
+        optimizers.newton_cg,
+        optimizers.newton,
+    ]
+
+    def draw(left, right, steps):
+        runs = [reflr.train(VALLEY, method, steps=steps, start=FAR_SIDE) for method in methods]
+        _valley(left, runs)
+        left.get_legend().remove()
+        plot.losses(runs, above=_least(VALLEY) - 1e-16, ax=right).set(xlim=(0, 12), ylim=(1e-15, 2))
+        right.get_legend().remove()
+        names = [run.optimizer for run in runs]
+        right.figure.legend(right.lines, names, loc="outside upper center", ncols=3, frameon=False)
+        return (
+            "Five methods from one start. A line that bends down gains more digits with each step."
+        )
+
+    return explorer(draw, "Five optimizers side by side", {"steps": ([*range(1, 13)], 6)}, panels=2)
+
+
+def running_off():
+    powers = [2, 1, 0, -1, -2, -3, -4, -6, -8, -10, -12]
+    models = {10.0**k: reflr.fit(reflr.Problem(SEPALS, FIRST_TWO, l2=10.0**k)) for k in powers}
+    lengths = {l2: np.linalg.norm(model.coef) for l2, model in models.items()}
+
+    def draw(left, right, l2):
+        plot.boundary(models[l2], SEPALS, FIRST_TWO, ax=left).get_legend().remove()
+        left.figure.axes[-1].remove()  # the colour bar
+        left.set(xlabel=IRIS.feature_names[0], ylabel=IRIS.feature_names[1])
+        right.semilogx(list(lengths), list(lengths.values()), color=COLOURS[0])
+        right.plot(l2, lengths[l2], "ko")
+        right.set(xlabel="l2, shrinking", ylabel="length of the weights")
+        right.invert_xaxis()
+        return "The weights are ({:.1f}, {:.1f}).".format(*models[l2].coef)
+
+    return explorer(
+        draw, "Weights growing as the ridge shrinks", {"l2": (list(models), 1.0)}, panels=2
+    )
+
+
+def lost_digits():
+    def draw(ax):
+        z = np.linspace(28, 42, 600)
+        curves = {"reflr": -residual(z, 1), "1 - σ(z), as written": 1 - 1 / (1 + np.exp(-z))}
+        _curves(
+            ax, z, curves, xlabel="score z", ylabel="probability of the other class", yscale="log"
+        )
+        ax.set_ylim(1e-19, 1e-12)
+        return "The naive formula moves in steps of 2⁻⁵², and then falls to exactly 0."
+
+    return picture(draw)
+
+
+def enclosure():
+    problem = reflr.Problem(WIDTH - 1.7, VIRGINICA, intercept=False)
+    objective, best = BinaryObjective(problem), reflr.fit(problem).coef[0]
+
+    def draw(ax):
+        start, grid = best - 0.7, np.linspace(best - 1.5, best + 3, 300)
+        g, H = objective.gradient(np.array([start]))[0], objective.hessian(np.array([start]))[0, 0]
+        reach, beyond = np.abs(problem.X).max(), np.where(grid >= start, grid - start, np.nan)
+        curves = {
+            "the true slope": [objective.gradient(np.array([w]))[0] for w in grid],
+            "the least it can be": g + H * (1 - np.exp(-reach * beyond)) / reach,
+        }
+        end = start - np.log(1 + g * reach / H) / reach
+        ax.axvspan(start, end, color="#dddddd", label="holds the optimum")
+        ax.axhline(0, color="black", linewidth=0.6)
+        _curves(ax, grid, curves, xlabel="weight", ylabel="slope of the mean loss")
+        return f"From the slope and curvature at {start:.2f} alone, the optimum lies below {end:.2f}. It is {best:.2f}."
+
+    return picture(draw)

@@ -1,0 +1,15 @@
+"""The lessons' derivations, as chains of steps that SymPy checks.
+
+A derivation typesets itself in a notebook, and gives its LaTeX for slides or notes:
+
+>>> from reflr.derivations import basics
+>>> basics.sigmoid_derivative.check()
+>>> print(basics.sigmoid_symmetry.latex())
+\\begin{aligned}
+1 - \\sigma(z) &= ...
+"""
+
+from reflr.derivations import basics, existence, optimisation
+from reflr.derivations.chain import Derivation, FalseStepError, Step, derive
+
+__all__ = ["Derivation", "FalseStepError", "Step", "basics", "derive", "existence", "optimisation"]

@@ -1,0 +1,106 @@
+"""The sigmoid, the loss and its derivatives."""
+
+from reflr.derivations.chain import derive
+
+sigmoid_from_odds = derive(
+    "p",
+    ("= p / (p + (1 - p))", "the two probabilities add up to 1"),
+    ("= 1 / (1 + (1 - p)/p)", "divide above and below by p"),
+    ("= 1 / (1 + exp(-z))", "that fraction is one over the odds"),
+    ("= sigma(z)", "give it a name"),
+    z="log(p/(1 - p))",
+)
+
+sigmoid_symmetry = derive(
+    "1 - sigma(z)",
+    ("= exp(-z) / (1 + exp(-z))", "put both terms over one denominator"),
+    ("= 1 / (1 + exp(z))", "multiply above and below by the odds"),
+    ("= sigma(-z)", "the definition, at the opposite score"),
+)
+
+sigmoid_derivative = derive(
+    "Derivative(sigma(z), z)",
+    ("= exp(-z) / (1 + exp(-z))**2", "the chain rule"),
+    ("= sigma(z) * (1 - sigma(z))", "split it into two fractions that we have met"),
+    ("= sigma(z) * sigma(-z)", "by symmetry"),
+)
+
+tanh_is_a_sigmoid = derive(
+    "tanh(z)",
+    ("= (1 - exp(-2*z)) / (1 + exp(-2*z))", "the definition, divided through"),
+    ("= 2*sigma(2*z) - 1", "the numerator is 2 minus the denominator"),
+)
+
+tanh_derivative = derive(
+    "Derivative(tanh(z), z)",
+    ("= Derivative(2*sigma(2*z) - 1, z)", "tanh is a stretched sigmoid"),
+    ("= 4*sigma(2*z)*sigma(-2*z)", "the chain rule"),
+)
+
+product_to_sum = derive(
+    "-log(Product(pp[i], (i, 1, n)))",
+    ("= Sum(-log(pp[i]), (i, 1, n))", "the log of a product is the sum of the logs"),
+)
+
+cross_entropy = derive(
+    "-log(sigma(z)**y * sigma(-z)**(1 - y))",
+    ("= -y*log(sigma(z)) - (1 - y)*log(sigma(-z))", "logs turn powers into factors"),
+    ("= y*log(1 + exp(-z)) + (1 - y)*log(1 + exp(z))", "write out the sigmoid"),
+    ("= log(1 + exp(z)) - y*z", "the two logs differ by the score"),
+    ("= ell(z, y)", "give it a name"),
+)
+
+loss_of_a_guess = derive(
+    "ell(0, y)",
+    ("= log(1 + exp(0))", "the label is multiplied by a score of 0"),
+    ("= log(2)", "whatever the label"),
+)
+
+residual = derive(
+    "Derivative(ell(z, y), z)",
+    ("= Derivative(log(1 + exp(z)) - y*z, z)", "the row loss"),
+    ("= exp(z)/(1 + exp(z)) - y", "the chain rule"),
+    ("= sigma(z) - y", "the prediction minus the label"),
+)
+
+gradient_of_a_row = derive(
+    "Derivative(ell(z, y), w_j)",
+    ("= (sigma(z) - y) * Derivative(z, w_j)", "the chain rule, through the score"),
+    ("= (sigma(z) - y) * x_j", "the score is linear in the weight"),
+    z="w_j*x_j + a",
+)
+
+gradient = derive(
+    "Derivative(Sum(ell(w*xx[i] + b, yy[i]), (i, 1, n)), w)",
+    ("= Sum((sigma(w*xx[i] + b) - yy[i])*xx[i], (i, 1, n))", "differentiate row by row"),
+)
+
+gradient_of_the_intercept = derive(
+    "Derivative(Sum(ell(w*xx[i] + b, yy[i]), (i, 1, n)), b)",
+    ("= Sum(sigma(w*xx[i] + b) - yy[i], (i, 1, n))", "the intercept's column is all ones"),
+)
+
+curvature = derive(
+    "Derivative(ell(z, y), z, 2)",
+    ("= Derivative(sigma(z) - y, z)", "the first derivative is the residual"),
+    ("= sigma(z)*sigma(-z)", "the label drops out"),
+    (">= 0", "both factors are probabilities"),
+)
+
+convexity = derive(
+    "Sum(vv[j]*cc[i]*xx[i, j]*xx[i, k]*vv[k], (i, 1, n), (j, 1, D), (k, 1, D))",
+    ("= Sum(cc[i]*Sum(xx[i, j]*vv[j], (j, 1, D))**2, (i, 1, n))", "the two inner sums are equal"),
+    (">= 0", "positive numbers times squares"),
+)
+
+squared_error_curvature = derive(
+    "Derivative((sigma(z) - 1)**2 / 2, z, 2)",
+    ("= Derivative(-sigma(z)*sigma(-z)**2, z)", "the chain rule, and symmetry"),
+    ("= sigma(z)*sigma(-z)**2*(3*sigma(z) - 1)", "the product rule"),
+)
+
+greatest_curvature = derive(
+    "sigma(z)*sigma(-z)",
+    ("= 1/4 - (sigma(z) - 1/2)**2", "complete the square"),
+    ("<= 1/4", "a square is never negative"),
+)

@@ -1,0 +1,81 @@
+"""Why each optimizer works, and how fast."""
+
+from reflr.derivations.chain import derive
+
+descent = derive(
+    "g*d + L*d**2/2",
+    ("= -eta*g**2 + L*eta**2*g**2/2", "put in the step"),
+    ("= -eta*(1 - L*eta/2)*g**2", "factor"),
+    d="-eta*g",
+)
+
+best_rate = derive(
+    "-eta*(1 - L*eta/2)*g**2",
+    ("= L*g**2*(eta - 1/L)**2/2 - g**2/(2*L)", "complete the square in the rate"),
+    (">= -g**2/(2*L)", "with equality at a rate of 1/L"),
+)
+
+step_on_a_parabola = derive(
+    "w - eta*Derivative(c*w**2/2, w)",
+    ("= (1 - eta*c)*w", "each step multiplies the error by one number"),
+)
+
+slowest_direction = derive(
+    "1 - eta*c",
+    ("= 1 - 1/kappa", "the steepest direction sets the rate for the flattest"),
+    eta="1/L",
+    c="L/kappa",
+)
+
+condition_of_a_column = derive(
+    "kappa + 2 + 1/kappa",
+    ("= (L + c)**2/(L*c)", "the trace squared, over the determinant"),
+    kappa="L/c",
+)
+
+trace_over_determinant = derive(
+    "(s**2 + mu**2 + 1)**2 / (s**2 + mu**2 - mu**2)",
+    ("= (s + (1 + mu**2)/s)**2", "the determinant is the variance"),
+    (">= (s + 1/s)**2", "least when the mean is 0"),
+    (">= 4", "least when the deviation is 1"),
+)
+
+back_to_raw_units = derive(
+    "w*u + b",
+    ("= w*(x - mu)/s + b", "undo the normalisation"),
+    ("= w*x/s + (b - w*mu/s)", "a new weight and a new intercept"),
+    u="(x - mu)/s",
+)
+
+one_row_is_unbiased = derive(
+    "Sum(Derivative(ell(w*xx[i], yy[i]), w)/n, (i, 1, n))",
+    ("= Derivative(Sum(ell(w*xx[i], yy[i]), (i, 1, n))/n, w)", "the gradient of the mean loss"),
+)
+
+noise_floor = derive(
+    "(1 - eta*c)**2*V + eta**2*v",
+    ("= V - eta*c*(2 - eta*c)*V + eta**2*v", "expand the square"),
+    ("= V", "what the step removes, its noise puts back"),
+    V="eta*v/(c*(2 - eta*c))",
+)
+
+running_mean = derive(
+    "(G + g_new)/n",
+    ("= (G + g_old)/n + (g_new - g_old)/n", "the old mean, plus one row's change"),
+)
+
+newton_step = derive(
+    "g*d + H*d**2/2",
+    ("= H*(d + g/H)**2/2 - g**2/(2*H)", "complete the square"),
+    (">= -g**2/(2*H)", "with equality at d = -g/H"),
+)
+
+least_squares = derive(
+    "r*(a - z) + c*(a - z)**2/2",
+    ("= c*(a - (z - r/c))**2/2 - r**2/(2*c)", "a weighted squared error, less a constant"),
+)
+
+newton_ignores_units = derive(
+    "t*x*(-t*g/(t**2*H))",
+    ("= x*(-g/H)", "the score changes by the same amount"),
+)
