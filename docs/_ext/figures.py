@@ -82,7 +82,10 @@ def weight_and_bias():
         ax.plot(grid, sigmoid(w * grid + b), color="black")
         ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="probability of virginica")
         right = np.count_nonzero((w * x + b >= 0) == VIRGINICA)
-        return f"p = σ({w}x {'−' if b < 0 else '+'} {abs(b)}) puts {right} of the 100 flowers on the right side of 0.5."
+        return (
+            f"p = σ({w}x {'−' if b < 0 else '+'} {abs(b)}) puts {right} of the 100 "
+            "flowers on the right side of 0.5."
+        )
 
     sliders = {"weight w": ([-4, 0, 2, 4, 8, 13, 30], 4), "bias b": ([-4, -2, 0, 1, 2, 4], 0)}
     return explorer(draw, "A sigmoid over the petal widths of two species", sliders)
@@ -117,7 +120,10 @@ def residuals():
         ax.plot(grid, sigmoid(3 * grid), color="black")
         ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="probability of virginica")
         slope = gradient(x[:, None], VIRGINICA, [3.0])[0]
-        return f"Each vertical line is a residual of p = σ(3x). The slope of the loss in w is {slope:.1f}."
+        return (
+            "Each vertical line is a residual of p = σ(3x). The slope of the loss "
+            f"in w is {slope:.1f}."
+        )
 
     return picture(draw)
 
@@ -130,7 +136,10 @@ def two_losses():
         right.plot(w, [np.square(sigmoid(each * x) - y).sum() for each in w], color=COLOURS[1])
         left.set(title="cross-entropy", xlabel="weight", ylabel="loss", ylim=(0, 20))
         right.set(title="squared error", xlabel="weight")
-        return "The same four rows under two losses. On the right, a start past the hump never returns."
+        return (
+            "The same four rows under two losses. On the right, a start past the "
+            "hump never returns."
+        )
 
     return picture(draw, panels=2)
 
@@ -139,7 +148,10 @@ def learning_rate():
     def draw(ax, rate):
         run = reflr.train(VALLEY, optimizers.gradient_descent, steps=30, rate=rate, start=[-0.3, 1])
         _valley(ax, {f"rate {rate:g}": run})
-        return f"After 30 steps the mean loss is {run.losses[-1]:.4f}. The least, at the cross, is {_least(VALLEY):.4f}."
+        return (
+            f"After 30 steps the mean loss is {run.losses[-1]:.4f}. The least, at "
+            f"the cross, is {_least(VALLEY):.4f}."
+        )
 
     rates = [0.1, 0.3, 1, 2.5, 4, 5, 6, 7, 9, 12, 16]
     return explorer(
@@ -262,6 +274,9 @@ def enclosure():
         ax.axvspan(start, end, color="#dddddd", label="holds the optimum")
         ax.axhline(0, color="black", linewidth=0.6)
         _curves(ax, grid, curves, xlabel="weight", ylabel="slope of the mean loss")
-        return f"From the slope and curvature at {start:.2f} alone, the optimum lies below {end:.2f}. It is {best:.2f}."
+        return (
+            f"From the slope and curvature at {start:.2f} alone, the optimum lies "
+            f"below {end:.2f}. It is {best:.2f}."
+        )
 
     return picture(draw)

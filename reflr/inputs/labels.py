@@ -82,6 +82,6 @@ def _one_kind(labels: AnyArray, what: str) -> AnyArray:
         sorted(set(labels))
     except TypeError:
         raise InputError(
-            f"{what} holds labels that cannot be sorted, such as {labels[0]!r}. Pass numbers or text."
+            f"{what} holds labels that cannot be sorted, such as {labels[0]!r}. Use numbers."
         ) from None
     return labels
