@@ -38,6 +38,7 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True}
 napoleon_use_ivar = True
+napoleon_attr_annotations = False
 toc_object_entries = False
 
 html_theme = "furo"

@@ -117,7 +117,7 @@ class Problem(Printable):
 
     @property
     def parameter_names(self) -> list[str]:
-        """A name for each parameter: the columns, then ``intercept`` if there is one."""
+        """The names of the columns, then ``intercept`` if there is one."""
         return column_names(self.feature_names, self.X.shape[1]) + ["intercept"] * self.intercept
 
     def _table(self) -> Table:

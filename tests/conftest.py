@@ -1,4 +1,4 @@
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "seeded",
@@ -9,4 +9,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.filter_too_much],
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1000)
+settings.register_profile(
+    "mutation", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reflr import InputError, Problem, oracles
 from reflr.gradient import gradient
 from reflr.hessian import hessian
-from reflr.likelihood import log_likelihood
+from reflr.likelihood import log_likelihood, scores
 from reflr.penalty import ridge, ridge_gradient, ridge_hessian
 from tests.support import sample, seeds
 
@@ -106,3 +106,18 @@ def test_the_oracle_counts_the_parameters():
 def test_a_column_of_labels_is_not_crossed_with_every_row(function):
     with pytest.raises(InputError, match=r"y must have shape \(2,\)"):
         function([[1.0], [2.0]], [[0], [1]], [1.0])
+
+
+def test_by_default_rows_weigh_one_and_have_no_offset():
+    X, y = sample(0, rows=12)
+    problem, w = Problem(X, y, intercept=False), [0.5, -1.0, 2.0]
+    assert -log_likelihood(X, y, w) == pytest.approx(float(oracles.loss(problem, w)))
+    np.testing.assert_allclose(gradient(X, y, w), np.array(oracles.gradient(problem, w), float))
+    np.testing.assert_allclose(hessian(X, w), np.array(oracles.hessian(problem, w), float))
+    np.testing.assert_array_equal(scores(X, w), X @ w)
+
+
+@pytest.mark.parametrize("coef", [[1.0, 2.0], [[1.0]], 1.0])
+def test_coefficients_must_fit_the_columns(coef):
+    with pytest.raises(InputError, match="does not fit"):
+        scores([[1.0], [2.0]], coef)

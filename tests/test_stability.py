@@ -92,6 +92,9 @@ def test_the_sigmoid_inverts_logit(p):
 def test_logit_refuses_what_is_not_a_probability():
     with pytest.raises(InputError, match=r"1\.5"):
         logit([0.2, 1.5])
+    with pytest.raises(InputError, match=r"-0\.1"):
+        logit(-0.1)
+    assert logit([0, 1]).tolist() == [-np.inf, np.inf]
 
 
 def test_scalars_give_scalars_and_small_integers_do_not_wrap():

@@ -149,11 +149,11 @@ def learning_rate():
         run = reflr.train(VALLEY, optimizers.gradient_descent, steps=30, rate=rate, start=[-0.3, 1])
         _valley(ax, {f"rate {rate:g}": run})
         return (
-            f"After 30 steps the mean loss is {run.losses[-1]:.4f}. The least, at "
-            f"the cross, is {_least(VALLEY):.4f}."
+            f"{'It diverged. ' if run.status == 'diverged' else ''}After 30 steps the mean loss is "
+            f"{run.losses[-1]:.4f}. The least, at the cross, is {_least(VALLEY):.4f}."
         )
 
-    rates = [0.1, 0.3, 1, 2.5, 4, 5, 6, 7, 9, 12, 16]
+    rates = [0.1, 0.3, 1, 2.5, 4, 6, 9, 11, 13, 16, 25, 40]
     return explorer(
         draw, "Gradient descent on the contours of the loss", {"learning rate": (rates, 1)}
     )

@@ -21,7 +21,8 @@ from dataclasses import dataclass
 
 from flint import arb, arb_mat
 
-from reflr.proof.balls import BallObjective, dot, upper_root
+from reflr.proof.balls import NEGLIGIBLE, BallObjective, dot, midpoint, upper_root
+from reflr.proof.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Bound:
         if not product < 1:
             return None
         r = self.decrement if self.reach == 0 else -(-product).log1p() / self.reach
-        radii = [(r * deviation).upper() for deviation in self.deviations]
-        return radii if all(radius.is_finite() for radius in radii) else None
+        return [(r * deviation).upper() for deviation in self.deviations]
 
 
 def bound_at(w: Sequence[arb], g: Sequence[arb], subset: BallObjective) -> Bound | None:
@@ -64,3 +64,12 @@ def bound_at(w: Sequence[arb], g: Sequence[arb], subset: BallObjective) -> Bound
     if not all(value.is_finite() for value in [decrement, longest, *deviations]):
         return None
     return Bound(decrement, upper_root(longest), deviations)
+
+
+def around(w: Sequence[arb], radii: Sequence[arb]) -> list[Interval] | None:
+    """Rational intervals that hold the exact point ``w`` ± ``radii``, unless a radius is vast."""
+    if not all(radius * NEGLIGIBLE < 1 for radius in radii):
+        return None
+    widths = [radius if radius == 0 else radius.max(NEGLIGIBLE).upper() for radius in radii]
+    pairs = zip(map(midpoint, w), map(midpoint, widths), strict=True)
+    return [(centre - width, centre + width) for centre, width in pairs]

@@ -17,7 +17,6 @@ from reflr.line_search import DAMPING, step_length
 from reflr.observations import Observations
 from reflr.proof.balls import (
     MOST_BITS,
-    NEGLIGIBLE,
     BallObjective,
     ball,
     dot,
@@ -25,7 +24,7 @@ from reflr.proof.balls import (
     tidy,
     upper_root,
 )
-from reflr.proof.bound import bound_at
+from reflr.proof.bound import around, bound_at
 from reflr.proof.intervals import Interval
 
 MOST_STEPS = 2_000
@@ -168,12 +167,8 @@ class _Refiner:
 
     def _around(self, radii: list[arb]) -> list[Interval] | None:
         """The intervals with these radii, if they are narrow enough."""
-        if not all(radius < 1 / NEGLIGIBLE for radius in radii):
-            return None
-        widths = [radius if radius == 0 else radius.max(NEGLIGIBLE).upper() for radius in radii]
-        pairs = zip(map(midpoint, self.w), map(midpoint, widths), strict=True)
-        intervals = [(centre - width, centre + width) for centre, width in pairs]
-        return intervals if self.narrow_enough(intervals) else None
+        intervals = around(self.w, radii)
+        return intervals if intervals and self.narrow_enough(intervals) else None
 
     def _step(self, guide: Guide, z: list[arb], g: list[arb]) -> bool:
         """Take a Newton step, unless the gradient is lost in its own radius."""
