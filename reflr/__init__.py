@@ -1,7 +1,11 @@
 """Logistic regression that is right, or says by name why there is no answer, and proves it."""
 
+from importlib import import_module
+from types import ModuleType
+
 from reflr import (
     activations,
+    conventions,
     datasets,
     gradient,
     hessian,
@@ -28,6 +32,16 @@ from reflr.training import Run, Status, train
 
 __version__ = "0.1.0"
 
+# These load SymPy or matplotlib, so each is imported when it is first used.
+_ON_DEMAND = ("audit", "derivations", "oracles", "plot")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module 'reflr' has no attribute {name!r}")
+    return import_module(f"reflr.{name}")
+
+
 __all__ = [
     "Certificate",
     "ConvergenceError",
@@ -41,6 +55,7 @@ __all__ = [
     "Status",
     "activations",
     "certify",
+    "conventions",
     "datasets",
     "fit",
     "gradient",

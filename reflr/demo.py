@@ -1,5 +1,7 @@
 """``reflr demo``: the six steps of logistic regression on Fisher's irises, and then the proof."""
 
+from pathlib import Path
+
 import numpy as np
 
 from reflr import datasets
@@ -55,7 +57,7 @@ def demo(figure: str | None = None) -> None:
         plot.boundary(model, X, species, ax=left)
         left.set(xlabel=iris.feature_names[0], ylabel=iris.feature_names[1])
         plot.losses(run, ax=right_axes)
-        picture.savefig(figure)
+        picture.savefig(figure, format=Path(figure).suffix[1:] or "png")
         plt.close(picture)
         print(f"Saved {figure}")
 

@@ -21,7 +21,7 @@ class Table:
     notes: Sequence[str] = ()
 
     def text(self) -> str:
-        lines = [[_one_line(cell) for cell in row] for row in self._shown()]
+        lines = [[_one_line(cell) for cell in row] for row in self._shown() if row]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         body = [
             "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()

@@ -80,6 +80,8 @@ def log_loss(
         _, outcomes = encode(labels, None, positive)
     elif positive is None:
         raise InputError("y has one class only, so say which label is positive, with positive=.")
+    elif not np.isscalar(positive) or isinstance(positive, str) != isinstance(labels[0], str):
+        raise InputError(f"positive={positive!r} is not a label of the same kind as y's.")
     else:
         outcomes = (labels == positive).astype(np.float64)
     return float(np.average(row_loss(z, outcomes), weights=weights))
@@ -101,8 +103,8 @@ def _labels_and_guesses(
     labels, weights = _labels_and_weights(y, sample_weight)
     guesses = read_labels(predicted, len(labels), "predicted", of="y")
     require_same_index(y=y, predicted=predicted, sample_weight=sample_weight)
-    if (labels.dtype.kind in "biuf") != (guesses.dtype.kind in "biuf"):
-        raise InputError("One of y and predicted holds text and the other numbers.")
-    if guesses.dtype.kind == "f" and (guesses != np.floor(guesses)).any():
+    if any(isinstance(labels[0], kind) != isinstance(guesses[0], kind) for kind in (str, bytes)):
+        raise InputError("Only one of y and predicted holds text, so no label can match.")
+    if guesses.dtype.kind == "f" and ((guesses % 1 != 0) & ~np.isin(guesses, labels)).any():
         raise InputError("predicted holds fractions, not labels. Pass model.predict(X).")
     return labels, guesses, weights

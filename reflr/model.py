@@ -49,6 +49,10 @@ class Model(Printable):
             needs_offset=problem.offset is not None,
         )
 
+    def parameters(self, problem: Problem) -> Floats:
+        """The coefficients, then the intercept if ``problem`` has one."""
+        return np.append(self.coef, self.intercept) if problem.intercept else self.coef.copy()
+
     def decision_function(self, X: object, *, offset: object = None) -> Floats:
         """The score of each row: the log-odds of the positive class."""
         if offset is None and self.needs_offset:

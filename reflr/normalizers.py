@@ -1,6 +1,8 @@
 """Put columns on a common scale, which first-order optimizers need and ``fit`` does not.
 
-A normalizer is fitted once, on the training rows, and then applied to any rows.
+A normalizer is fitted once, on the training rows, and then applied to any rows. It takes
+the numbers at their word: a column that is constant but for its last bit is stretched like any
+other, where ``fit`` on the raw column would refuse it.
 """
 
 from collections.abc import Callable
@@ -12,7 +14,7 @@ import numpy as np
 from reflr.arrays import AnyArray, Floats, read_only
 from reflr.display import Printable, Table
 from reflr.errors import InputError
-from reflr.inputs.containers import refuse_where
+from reflr.inputs.containers import refuse_where, require_type
 from reflr.inputs.features import column_names, read_features, read_matching, shaped_like
 from reflr.model import Model
 
@@ -61,6 +63,7 @@ class Normalizer(Printable):
 
         .. math:: w_j' = \frac{w_j}{\text{scale}_j}, \qquad b' = b - \sum_j w_j' \, \text{centre}_j
         """
+        require_type(model, Model)
         names, columns = self.feature_names, len(self._width)
         if len(model.coef) != columns or (names and model.feature_names not in (None, names)):
             raise InputError(

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from reflr import activations as functions
 from reflr.arrays import Floats
 from reflr.errors import InputError
-from reflr.inputs.containers import require_same_index
+from reflr.inputs.containers import require_same_index, require_type
 from reflr.inputs.features import Features, column_names, read_features, read_matching
 from reflr.inputs.labels import read_labels
 from reflr.model import Model
@@ -45,6 +45,7 @@ def boundary(
 
     ``offset`` is the one offset at which to draw a model that was fitted with offsets.
     """
+    require_type(model, Model)
     features = read_matching(X, model.feature_names, len(model.coef))
     ax = _scatter(features, X, y, model.classes.tolist(), ax)
     limits = ax.get_xlim(), ax.get_ylim()
@@ -154,12 +155,14 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _named(runs: Runs) -> list[tuple[str, Run]]:
-    if isinstance(runs, Mapping):
-        named = [(str(name), run) for name, run in runs.items()]
-    else:
-        named = [(run.optimizer, run) for run in ([runs] if isinstance(runs, Run) else runs)]
-    if not named:
+    each = list(runs.values()) if isinstance(runs, Mapping) else runs
+    each = each if isinstance(each, Sequence) else [each]
+    if not each:
         raise InputError("There are no runs to draw.")
+    for run in each:
+        require_type(run, Run)
+    names = map(str, runs) if isinstance(runs, Mapping) else (run.optimizer for run in each)
+    named = zip(names, each, strict=True)
     return [
         (f"{name} (diverged)" if run.status == "diverged" else name, run) for name, run in named
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from reflr.arrays import AnyArray, Floats, read_only
 from reflr.display import Printable, Table
 from reflr.errors import InputError
-from reflr.inputs.containers import refuse_where, require_same_index
+from reflr.inputs.containers import refuse_where, require_same_index, require_type
 from reflr.inputs.features import column_names, read_features
 from reflr.inputs.labels import encode, read_labels
 from reflr.inputs.numbers import flag, non_negative, row_counts, row_values, row_weights
@@ -134,8 +134,7 @@ class Problem(Printable):
 
 def require_problem(problem: object) -> None:
     """Catch the call that passes ``X`` where a problem belongs."""
-    if not isinstance(problem, Problem):
-        raise InputError(f"Expected a reflr.Problem(X, y), but got type {type(problem).__name__}.")
+    require_type(problem, Problem)
 
 
 def _read_weights(sample_weight: object, rows: int) -> Floats:

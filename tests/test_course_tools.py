@@ -49,6 +49,8 @@ def test_log_loss_is_told_the_positive_label_if_it_cannot_know():
     assert metrics.log_loss(["a", "b"], [900, 100], positive="a") == 50
     with pytest.raises(InputError, match="positive="):
         metrics.log_loss([1, 1], [0, 0])
+    with pytest.raises(InputError, match="same kind"):
+        metrics.log_loss([1, 1], [0, 0], positive="1")
 
 
 @pytest.mark.parametrize(

@@ -1,61 +1,59 @@
-"""Small inputs on which other tools go wrong, with 25-digit optima or the right verdict."""
+"""The audit's suite: its stored answers are right, and reflr gives them."""
 
 import json
 from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from reflr import InputError, Problem, RankDeficientError, SeparationError, certify, fit
-from tests.support import exact_margins, parameters, relative_error
+from reflr import InputError, RankDeficientError, SeparationError, audit, certify, fit
+from tests.support import exact_margins, mpmath_optimum, relative_error
 
-CASES = json.loads((Path(__file__).parent / "data" / "hard_cases.json").read_text())
+# 25-digit optima of the first case of each kind, computed without reflr.
+INDEPENDENT = json.loads((Path(__file__).parent / "data" / "independent_optima.json").read_text())
 
 
 def cases(verdict):
-    chosen = [case for case in CASES if case["verdict"].endswith(verdict)]
-    return pytest.mark.parametrize("case", chosen, ids=[case["name"] for case in chosen])
-
-
-def problem_of(case):
-    X = np.array(case["X"], dtype=case["dtype"] or float)
-    options = {name: case[name] for name in ("sample_weight", "l2", "intercept")}
-    return Problem(X, case["y"], **options)
+    return pytest.mark.parametrize(
+        "case", [c for c in audit.cases() if verdict in c.verdict], ids=str
+    )
 
 
 @cases("optimum")
 def test_fit_and_certify_find_the_optimum(case):
-    problem, truth = problem_of(case), [Fraction(value) for value in case["optimum"]]
-    assert relative_error(parameters(fit(problem)), truth) <= 1e-12
-    proof = certify(problem)
-    for (lower, upper), value in zip(proof.intervals, truth, strict=True):
-        assert lower - abs(value) / 10**24 <= value <= upper + abs(value) / 10**24
-    assert parameters(proof.model).tolist() == [float(value) for value in truth]
+    problem, stored = case.problem(), [Fraction(value) for value in case.optimum]
+    truth = INDEPENDENT.get(case.name) or mpmath_optimum(problem, stored, digits=30)
+    proof = certify(problem, 35)
+    for (lower, upper), ours, theirs in zip(
+        proof.intervals, stored, map(Fraction, truth), strict=True
+    ):
+        assert abs(lower - ours) <= abs(ours) / 10**29
+        assert lower - abs(ours) / 10**24 <= theirs <= upper + abs(ours) / 10**24
+    assert proof.model.parameters(problem).tolist() == [float(value) for value in stored]
+    assert relative_error(fit(problem).parameters(problem), truth) <= 1e-12
 
 
 @cases("separation")
 @pytest.mark.parametrize("solve", [fit, certify])
 def test_separation_is_named(case, solve):
     with pytest.raises(SeparationError) as caught:
-        solve(problem_of(case))
+        solve(case.problem())
     error = caught.value
-    assert error.up_to_rounding == (case["verdict"] == "any separation")
+    assert error.up_to_rounding == ("rounding" in case.verdict)
     if not error.up_to_rounding:
-        margins = exact_margins(case["X"], case["y"], error.direction)
-        weights = case["sample_weight"] or [1] * len(margins)
-        assert min(margin for margin, weight in zip(margins, weights, strict=True) if weight) >= 0
-        assert f"{error.kind} separation" == case["verdict"]
+        live = slice(None) if case.sample_weight is None else case.sample_weight > 0
+        assert min(exact_margins(case.X[live], case.y[live], error.direction)) >= 0
+        assert f"{error.kind} separation" == case.verdict
 
 
 @cases("rank deficient")
 @pytest.mark.parametrize("solve", [fit, certify])
 def test_dependence_is_named(case, solve):
     with pytest.raises(RankDeficientError):
-        solve(problem_of(case))
+        solve(case.problem())
 
 
 @cases("invalid")
 def test_invalid_input_is_refused(case):
     with pytest.raises(InputError):
-        problem_of(case)
+        case.problem()

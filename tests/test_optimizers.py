@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from reflr import InputError, Problem, fit, oracles, train
+from reflr import InputError, Problem, datasets, fit, oracles, train
 from reflr.gradient import residual
 from reflr.hessian import curvature
 from reflr.normalizers import z_score
@@ -223,3 +223,13 @@ def test_sag_is_right_with_one_heavy_row():
     problem = standardised(0, l2=1, sample_weight=np.r_[400, np.ones(59)])
     run = train(problem, sag, steps=5_000, tol=1e-10)
     np.testing.assert_allclose(run.iterates[-1], optimum(problem), rtol=1e-8)
+
+
+@pytest.mark.parametrize("batch_size", [1, 32, 100])
+def test_the_default_decay_does_not_freeze_sgd_on_correlated_columns(batch_size):
+    X, y = datasets.iris().X[50:], datasets.iris().y[50:]
+    problem = Problem(z_score(X).apply(X), y, l2=1)
+    run = train(problem, sgd, steps=300, batch_size=batch_size)
+    np.testing.assert_allclose(
+        run.iterates[-1], optimum(problem), atol=0.25 if batch_size > 50 else 0.1
+    )

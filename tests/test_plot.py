@@ -84,6 +84,10 @@ def test_activations(ax):
 def test_the_wrong_number_of_columns_is_named(ax):
     with pytest.raises(InputError, match=r"two columns.*\(40, 1\)"):
         plot.classes(X[:, 0], y, ax=ax)
+    with pytest.raises(InputError, match=r"Pass its \.model"):
+        plot.boundary(train(Problem(X, y), newton, steps=1), X, y, ax=ax)
+    with pytest.raises(InputError, match=r"reflr\.Run"):
+        plot.losses(fit(Problem(X, y)), ax=ax)
     with pytest.raises(InputError, match="not 3"):
         plot.paths(Problem(X, y), train(Problem(X, y), newton, steps=1), ax=ax)
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from reflr import ConvergenceError, InputError, Problem, fit, optimizers, train
+from reflr import ConvergenceError, InputError, Problem, datasets, fit, optimizers, train
 from reflr.optimizers import gradient_descent, lbfgs, newton, sgd
 from tests.support import parameters, sample
 
@@ -126,3 +126,27 @@ def test_progress_shows_only_on_request(capsys):
 def test_bad_arguments_are_named(fault, message):
     with pytest.raises(InputError, match=message):
         train(**{"problem": PROBLEM, "optimizer": gradient_descent, "steps": 3, **fault})
+
+
+def test_a_run_that_recovers_from_its_first_epoch_has_not_diverged():
+    problem = Problem(datasets.iris().X[:100, :2], datasets.iris().y[:100])
+    for steps in (1, 5):
+        run = train(problem, sgd, steps=steps, rate=0.01, shuffle=False)
+        assert run.losses[-1] > 1.5 * run.losses[0]
+        assert run.status == "out of steps"
+
+
+def test_a_bad_start_does_not_excuse_bouncing():
+    problem = Problem(datasets.iris().X[50:], datasets.iris().y[50:])
+    assert train(problem, gradient_descent, steps=100, rate=5, start=[10] * 5).status == "diverged"
+
+
+def test_the_perceptron_is_judged_by_its_mistakes():
+    method = partial(optimizers.perceptron, shuffle=True)
+    assert "leaves 0 mistakes" in train(Problem([-1, 1], [0, 1]), method, steps=9).note
+    assert train(Problem(100 * X, y), method, steps=9).status == "out of steps"
+
+
+def test_newton_leaves_a_start_with_no_curvature():
+    run = train(Problem(X, y, offset=800), newton, steps=500, tol=1e-9)
+    assert run.status == "converged"

@@ -50,10 +50,7 @@ def _valley(ax, runs):
 
 
 def _least(problem):
-    model = reflr.fit(problem)
-    return BinaryObjective(problem).loss(
-        np.append(model.coef, [model.intercept] * problem.intercept)
-    )
+    return BinaryObjective(problem).loss(reflr.fit(problem).parameters(problem))
 
 
 def boundary(model=None):

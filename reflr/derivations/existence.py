@@ -6,7 +6,7 @@ running_off = derive(
     "Derivative(ell(t*m, 1), t)",
     ("= m*(sigma(t*m) - 1)", "the residual, and the chain rule"),
     ("= -m*sigma(-t*m)", "by symmetry"),
-    ("< 0", "for every t, since the margin is positive"),
+    ("< 0", "for every t, since m is positive"),
 )
 
 ridge_stops_it = derive(

@@ -76,6 +76,6 @@ least_squares = derive(
 )
 
 newton_ignores_units = derive(
-    "t*x*(-t*g/(t**2*H))",
+    "s*x*(-s*g/(s**2*H))",
     ("= x*(-g/H)", "the score changes by the same amount"),
 )

@@ -97,6 +97,14 @@ def require_same_index(**inputs: object) -> None:
                     )
 
 
+def require_type(value: object, expected: type) -> None:
+    """Catch an argument in the wrong place, such as a run where its model belongs."""
+    if not isinstance(value, expected):
+        name = expected.__name__
+        hint = f" Pass its .{name.lower()}." if hasattr(type(value), name.lower()) else ""
+        raise InputError(f"Expected a reflr.{name}, but got type {type(value).__name__}.{hint}")
+
+
 def is_missing(value: object) -> bool:
     """Whether an entry is None, NaN, or one of pandas' and NumPy's markers."""
     return value is None or not isinstance(same := value == value, bool | np.bool_) or not same

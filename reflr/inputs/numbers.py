@@ -41,6 +41,17 @@ def real_column(column: AnyArray, what: str, *, for_fitting: bool = True) -> Flo
     return converted
 
 
+def any_reals(data: object, what: str) -> Floats:
+    """Numbers of any shape that someone else computed, which may be NaN or infinite."""
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{what} must hold real numbers, but is {reprlib.repr(data)}.")
+
+
 def may_round(array: AnyArray) -> bool:
     """Whether the dtype holds numbers that float64 does not."""
     return array.dtype.kind == "O" or array.itemsize > (8 if array.dtype.kind == "f" else 4)

@@ -15,8 +15,9 @@ def coordinate_descent(objective: Objective, start: Floats) -> Iterator[Floats]:
 
     :math:`L_j` bounds the curvature along parameter :math:`j`, so each update minimises a parabola
     that lies above the loss, and the loss never rises. Where the curvature is at least :math:`\mu`,
-    the error falls by a constant factor a sweep. The columns' units do not matter, but correlation
-    between them slows it. Keeping the scores up to date makes a sweep as cheap as a few gradients.
+    the error falls by a constant factor a sweep. With no penalty the columns' units do not matter,
+    but correlation between them slows it. Keeping the scores up to date makes a sweep as cheap as a
+    few gradients.
     """
     w, bounds = start.copy(), objective.coordinate_smoothness
     while True:

@@ -24,7 +24,8 @@ def perceptron(
     One step is one epoch. It does not minimise the logistic loss, and is here for comparison. If a
     unit vector separates the classes with margin :math:`\gamma`, and no row is longer than
     :math:`R`, then from zero, with equal weights and no offset, it stops changing after at most
-    :math:`(R/\gamma)^2` mistakes. If the classes overlap, it never stops. It refuses a penalty.
+    :math:`(R/\gamma)^2` mistakes. If the classes overlap it never runs out of mistakes, though an
+    epoch may end where it began. It refuses a penalty.
     """
     if objective.l2.any():
         raise InputError("The perceptron has no penalty, so it cannot honour l2. Set l2=0.")

@@ -8,6 +8,7 @@ import numpy as np
 from reflr.arrays import Floats, Indices
 from reflr.errors import InputError
 from reflr.inputs.numbers import flag, non_negative, positive, whole_number
+from reflr.objective import Objective
 
 
 def rate_or_inverse(rate: float | None, smoothness: float) -> float:
@@ -17,6 +18,19 @@ def rate_or_inverse(rate: float | None, smoothness: float) -> float:
     if not math.isfinite(smoothness):
         raise InputError("The columns are too large for a default rate. Normalise them first.")
     return 1 / smoothness if smoothness else 1.0
+
+
+def schedule(
+    objective: Objective, batch_size: int, rate: float | None, decay: float | None
+) -> tuple[float, float]:
+    """SGD's rate and decay. Decaying faster than an epoch makes progress would freeze it early."""
+    of_a_batch = objective.smoothness + 2 * objective.row_smoothness.max() / batch_size
+    chosen = rate_or_inverse(rate, of_a_batch)
+    if decay is not None:
+        return chosen, non_negative(decay, "decay")
+    least_curvature = objective.smoothness / 50
+    progress = least_curvature * chosen * objective.rows / batch_size
+    return chosen, min(1.0, progress) if rate is None else 0.0
 
 
 def below_one(value: float, what: str) -> float:

@@ -18,11 +18,12 @@ def newton(objective: Objective, start: Floats) -> Iterator[Floats]:
     .. math:: H d = -\nabla f(w), \qquad w \leftarrow w + t d
 
     :math:`t` is the first of :math:`1, 1/2, 1/4, \dots` that lowers the loss. Near an optimum with
-    an invertible Hessian :math:`t = 1`, and each step squares the error. The iterates do not depend
-    on the columns' units. A step costs :math:`np^2 + p^3`.
+    an invertible Hessian :math:`t = 1`, and each step squares the error. With no penalty, the
+    iterates do not depend on the columns' units. A column as far from 0 as a timestamp still needs
+    centring, or H is singular in float64. A step costs :math:`np^2 + p^3`.
 
     This is also iteratively reweighted least squares (IRLS): :math:`w + d` is the least-squares fit
-    to the working response :math:`z - \ell'/\ell''` with weights :math:`s \ell''`.
+    to the working response :math:`z - \ell'/\ell''` with weights :math:`s \ell''` and any ridge.
     """
     w = start
     while True:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from reflr.arrays import Floats, spans
-from reflr.inputs.numbers import non_negative, whole_number
+from reflr.inputs.numbers import whole_number
 from reflr.objective import Objective
-from reflr.optimizers.options import chances, epochs, rate_or_inverse
+from reflr.optimizers.options import chances, epochs, rate_or_inverse, schedule
 
 
 def sgd(
@@ -30,12 +30,11 @@ def sgd(
     faster, provided that :math:`2 \mu \eta n \ge d |B|`.
 
     A given ``rate`` stays constant unless ``decay`` is given too. The default rate comes from the
-    curvature of a batch, and has a decay of 1. ``shuffle=False`` takes the rows in order.
+    curvature of a batch, with a decay that suits condition numbers up to about 100. A short last
+    batch is divided by the full size. ``shuffle=False`` takes the rows in order.
     """
     size = min(whole_number(batch_size, "batch_size", least=1), objective.rows)
-    decay = float(rate is None) if decay is None else non_negative(decay, "decay")
-    of_a_batch = objective.smoothness + 2 * objective.row_smoothness.max() / size
-    rate = rate_or_inverse(rate, of_a_batch)
+    rate, decay = schedule(objective, size, rate, decay)
     w = start
     for k, order in enumerate(epochs(objective.rows, shuffle, seed)):
         for span in spans(objective.rows, size):
@@ -58,7 +57,7 @@ def sag(
 
     A stale gradient does most harm where a row's loss is steep, as under a heavy weight. So half of
     the draws go by each row's curvature bound :math:`L_i`, and the default rate is
-    :math:`1 / 4 \bar L`, from their mean.
+    :math:`1 / (4 \bar L)`, from their mean.
     """
     bounds, n = objective.row_smoothness, objective.rows
     rate = rate_or_inverse(rate, 4 * bounds.mean())

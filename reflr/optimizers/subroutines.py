@@ -32,13 +32,14 @@ def backtrack(objective: Objective, w: Floats, g: Floats, direction: Floats) -> 
 
 
 def solve(H: Floats, b: Floats) -> Floats:
-    """The d with Hd = b, or the shortest best fit if columns are dependent and H is singular."""
+    """The d with Hd = b, or the shortest best fit if H is singular, or b itself if H is 0."""
     diagonal = H.diagonal()
     units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))  # so that "singular" ignores units
     balanced = H * units * units[:, None]
     if not np.isfinite(balanced).all():
-        return np.zeros_like(b)
-    return floats(units * np.linalg.lstsq(balanced, units * b)[0])
+        return b
+    d = floats(units * np.linalg.lstsq(balanced, units * b)[0])
+    return d if 0 < d @ b < np.inf else b  # far out, all the curvature underflows
 
 
 def conjugate_gradient(times: Callable[[Floats], Floats], b: Floats, tolerance: float) -> Floats:

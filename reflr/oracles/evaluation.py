@@ -70,7 +70,7 @@ def _evaluated(
         score = mp.fdot([*row, offset], [*w, 1])
         successes = mp.mpf(problem.y[i])
         failures = (1 if problem.trials is None else mp.mpf(problem.trials[i])) - successes
-        total = successes * _row_function(term, 1)(score) + failures * _row_function(term, 0)(score)
+        total = successes * row_function(term, 1)(score) + failures * row_function(term, 0)(score)
         of_rows.append(total * (1 if problem.sample_weight is None else problem.sample_weight[i]))
     strengths = [mp.mpf(problem.l2)] * problem.X.shape[1] + [mp.mpf(0)] * problem.intercept
     of_penalty = list(map(_penalty_function(term), w, strengths))
@@ -78,7 +78,8 @@ def _evaluated(
 
 
 @cache
-def _row_function(term: str, label: int) -> Callable[..., mp.mpf]:
+def row_function(term: str, label: int) -> Callable[..., mp.mpf]:
+    """A row's ``value``, ``first`` or ``second`` term as a function of its score alone."""
     features = {"value": 1, "first": x_j, "second": x_j * x_k}[term]
     of_score = getattr(row_terms(label), term) / features
     of_score = of_score.replace(sp.log, lambda inside: log1p(inside - 1))  # keeps the tail's digits

@@ -1,14 +1,15 @@
 """The one loop that runs every optimizer, so that no method grades its own work."""
 
 import inspect
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
 from reflr.arrays import EPSILON, Floats, read_only
-from reflr.display import with_progress
+from reflr.display import counted, with_progress
 from reflr.errors import InputError
 from reflr.inputs.containers import as_array
 from reflr.inputs.numbers import positive, real_column, whole_number
@@ -24,6 +25,7 @@ Optimizer = Callable[..., Iterator[Floats]]
 PATIENCE = 25
 RECENT = 10
 DIVERGED_ABOVE = 1.1
+RECOVERABLE_BELOW = 4.0
 
 
 def train(
@@ -67,7 +69,7 @@ def train(
         judge = _Judge(objective, target, tol, w)
         record, step = [(0, w, judge.losses[-1])], 0
         status = Status.CONVERGED if judge.is_close(w) else None
-        wanted = islice(iterates, 0 if status else steps)
+        wanted = islice(iterates, 0 if status else min(steps, sys.maxsize))
         for step, proposed in enumerate(
             with_progress(wanted, name, shown=progress, total=steps), 1
         ):
@@ -80,12 +82,16 @@ def train(
     if record[-1][0] != step:
         record.append((step, w, judge.losses[-1]))
     status = status or (Status.OUT_OF_STEPS if step == steps else Status.STALLED)
-    # The perceptron does not aim at the loss, so a high one is no failure of its.
-    if status is not Status.CONVERGED and optimizer is not perceptron and judge.ended_high(step):
+    note = target.note
+    if getattr(optimizer, "func", optimizer) is perceptron:
+        # It does not aim at the loss, so it is judged by its mistakes.
+        mistakes = np.count_nonzero(objective.sign * objective.scores(w) <= 0)
+        note = f"It leaves {counted(int(mistakes), 'mistake')}. {note or ''}".strip()
+    elif status is not Status.CONVERGED and judge.ended_high(step):
         status = Status.DIVERGED
     numbers, points, losses = (read_only(np.array(each)) for each in zip(*record, strict=True))
     model = None if status is Status.DIVERGED else Model.from_parameters(problem, w)
-    return Run(name, status, numbers, points, losses, target.note, model)
+    return Run(name, status, numbers, points, losses, note, model)
 
 
 class _Judge:
@@ -97,7 +103,7 @@ class _Judge:
         self.objective, self.tol = objective, tol
         self.distance = None if tol is None else target.distance
         self.losses = deque([objective.loss(start)], maxlen=RECENT)
-        self.standing_still = max(self.losses[0], objective.loss(np.zeros_like(start)))
+        self.at_zero, self.lowest = objective.loss(np.zeros_like(start)), self.losses[0]
         self.closest, self.closest_at, self.unchanged = np.inf, 0, 0
 
     def is_close(self, w: Floats) -> bool:
@@ -107,6 +113,7 @@ class _Judge:
         self.losses.append(self.objective.loss(w))
         if not (np.isfinite(w).all() and np.isfinite(self.losses[-1])):
             return Status.DIVERGED
+        self.lowest = min(self.lowest, self.losses[-1])
         # One step in place may be a turning point, or a random draw of rows that changed nothing.
         self.unchanged = self.unchanged + 1 if (w == previous).all() else 0
         if self.distance and self.tol:
@@ -122,10 +129,11 @@ class _Judge:
     def ended_high(self, step: int) -> bool:
         """The gradient is bounded, so too large a rate need not overflow: it may only bounce."""
         last_quarter = list(self.losses)[-(1 + step // 4) :]
-        return (
-            max(sum(last_quarter) / len(last_quarter), self.losses[-1])
-            > DIVERGED_ABOVE * self.standing_still
-        )
+        level = max(sum(last_quarter) / len(last_quarter), self.losses[-1])
+        # SGD on sorted rows overshoots in its first epoch, and then recovers steadily.
+        recovering = all(after < before for before, after in pairwise(list(self.losses)[1:]))
+        limit = RECOVERABLE_BELOW if recovering else DIVERGED_ABOVE
+        return level > limit * max(self.at_zero, self.lowest)
 
 
 def _started(

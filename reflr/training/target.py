@@ -27,7 +27,7 @@ def target_of(problem: Problem, objective: BinaryObjective) -> Target:
     """Ask the data, not the optimizer, whether there is an optimum and where."""
     try:
         try:
-            return Target(_distance_to(_optimum(problem), objective))
+            return Target(_distance_to(fit(problem).parameters(problem), objective))
         except RankDeficientError:
             return Target(_distance_to(_an_optimum(problem, objective), objective), _DEPENDENT)
     except RankDeficientError:
@@ -36,18 +36,13 @@ def target_of(problem: Problem, objective: BinaryObjective) -> Target:
         return Target(note=f"No optimum exists: the data show {error.kind} separation.")
 
 
-def _optimum(problem: Problem) -> Floats:
-    model = fit(problem)
-    return np.append(model.coef, [model.intercept] * problem.intercept)
-
-
 def _an_optimum(problem: Problem, objective: BinaryObjective) -> Floats:
     """One of many: that of columns which span the rest. All have the same scores."""
     w, kept = np.zeros(objective.X.shape[1]), _spanning_columns(problem, objective.X)
     if len(kept):
         X, weight, offset = objective.X[:, kept], objective.weight, objective.offset
         spanning = Problem(X, objective.y, sample_weight=weight, offset=offset, intercept=False)
-        w[kept] = _optimum(spanning)
+        w[kept] = fit(spanning).coef
     return w
 
 

@@ -1,0 +1,225 @@
+"""Read the objective from another library's fitted object. Nothing here imports that library."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from reflr.arrays import Floats, Mask, floats
+from reflr.audit.causes import with_penalised_intercept
+from reflr.audit.fits import FitReport, coefficients
+from reflr.conventions import Penalty, to_reflr
+from reflr.errors import InputError
+from reflr.inputs.containers import as_array, as_frame
+from reflr.inputs.features import read_features, read_matching, shaped_like
+from reflr.inputs.numbers import any_reals
+from reflr.problem import Problem
+
+Reading = tuple[Problem, object, object]  # with the coefficients and the intercept
+
+# Settings that are read below, or that cannot change the optimum. Any other is refused.
+_SCIKIT_LEARN = """C class_weight dual fit_intercept intercept_scaling l1_ratio max_iter n_jobs
+    penalty random_state solver tol verbose warm_start"""
+_GLUM = """alpha cat_missing_method cat_missing_name categorical_format check_input copy_X
+    drop_first expected_information family fit_intercept force_all_finite gradient_tol
+    hessian_approx interaction_separator l1_ratio link max_inner_iter max_iter random_state robust
+    selection solver start_params step_size_tol verbose warm_start"""
+
+
+def estimator(
+    fitted: object,
+    X: object,
+    y: object,
+    sample_weight: object = None,
+    *,
+    offset: object = None,
+    alpha: object = None,
+    L1_wt: float | None = None,
+    digits: float = 6,
+) -> FitReport:
+    """Whether a fitted object is the optimum of the objective that its own settings state.
+
+    Args:
+        fitted: A scikit-learn ``LogisticRegression``, the result of a statsmodels ``Logit`` or
+            binomial ``GLM``, or a binomial glum ``GeneralizedLinearRegressor``.
+        X: What it was fitted on. For statsmodels, with or without the constant column.
+        y: Likewise.
+        sample_weight: Likewise. A statsmodels result keeps its own, and its offset.
+        offset: Likewise, for glum.
+        alpha: What was passed to statsmodels' ``fit_regularized``, whose result does not keep it.
+        L1_wt: Likewise.
+        digits: The digits that it must have.
+
+    Raises:
+        InputError: For any setting that reflr does not understand, by name.
+    """
+    library, kind = type(fitted).__module__.split(".")[0], type(fitted).__name__
+    data = {"y": y, "sample_weight": sample_weight, "offset": offset}
+    if library == "statsmodels" and hasattr(fitted, "params"):
+        reading = _statsmodels(fitted, X, data, alpha, L1_wt)
+    elif (library, kind) not in _READERS:
+        raise InputError(
+            f"Cannot read a {kind}: only a fitted scikit-learn LogisticRegression, statsmodels "
+            "result or glum GeneralizedLinearRegressor. Use audit.coefficients for anything else."
+        )
+    elif not hasattr(fitted, "coef_"):
+        raise InputError(f"This {kind} has not been fitted.")
+    elif alpha is not None or L1_wt is not None:
+        raise InputError(f"A {kind} keeps its penalty, so alpha and L1_wt do not apply.")
+    else:
+        reading = _READERS[library, kind](fitted, X, data)
+    return coefficients(*reading, digits=digits)
+
+
+def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
+    settings = _understood(fitted, _SCIKIT_LEARN)
+    if len(fitted.classes_) != 2:
+        raise InputError(f"The estimator has {len(fitted.classes_)} classes, and reflr fits two.")
+    if data["offset"] is not None:
+        raise InputError("scikit-learn's LogisticRegression takes no offset.")
+    older = settings.get("penalty", "deprecated")
+    share = {"l1": 1.0, "l2": 0.0}.get(older, settings["l1_ratio"] or 0.0)
+    penalty = to_reflr("scikit-learn", C=np.inf if older is None else fitted.C, l1_ratio=share)
+    X = _in_order(X, getattr(fitted, "feature_names_in_", None), fitted.coef_.size)
+    options = {"l2": _ridge(penalty, "l1_ratio or penalty"), "intercept": fitted.fit_intercept}
+    problem = Problem(X, **data, **options, positive=fitted.classes_[1])
+    if fitted.class_weight is not None:
+        weights = _class_weighted(problem, fitted.class_weight)
+        problem = Problem(
+            X, data["y"], sample_weight=weights, **options, positive=fitted.classes_[1]
+        )
+    if fitted.solver == "liblinear" and fitted.fit_intercept:
+        value = fitted.intercept_scaling
+        coef = np.append(fitted.coef_, fitted.intercept_ / value)
+        return with_penalised_intercept(problem, value), coef, None
+    return problem, fitted.coef_, fitted.intercept_
+
+
+def _class_weighted(problem: Problem, class_weight: str | Mapping[object, float]) -> Floats:
+    labels = problem.y.astype(np.intp)
+    weights = np.ones(len(labels)) if problem.sample_weight is None else problem.sample_weight
+    if class_weight == "balanced":
+        factors = weights.sum() / (2 * np.bincount(labels, weights))
+    elif isinstance(class_weight, Mapping):
+        factors = floats([class_weight.get(label, 1.0) for label in problem.classes.tolist()])
+    else:
+        raise InputError(f"The setting class_weight={class_weight!r} is not understood.")
+    return floats(weights * factors[labels])
+
+
+def _glum(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
+    _understood(fitted, _GLUM)
+    _require("family", fitted.family_instance, "BinomialDistribution")
+    _require("link", fitted.link_instance, "LogitLink")
+    if np.ndim(fitted.alpha):
+        raise InputError("The setting alpha is understood only as one number.")
+    X = _in_order(X, fitted.feature_names_, len(fitted.coef_))
+    problem = Problem(X, **data, intercept=fitted.fit_intercept)
+    total = len(problem.X) if problem.sample_weight is None else problem.sample_weight.sum()
+    penalty = to_reflr(
+        "glum", alpha=fitted.alpha or 0, l1_ratio=fitted.l1_ratio, total_weight=total
+    )
+    options = {"l2": _ridge(penalty, "l1_ratio"), "intercept": fitted.fit_intercept}
+    return Problem(X, **data, **options), fitted.coef_, fitted.intercept_
+
+
+def _statsmodels(
+    fitted: Any, X: object, data: dict[str, Any], alpha: object, L1_wt: float | None
+) -> Reading:
+    model, result = fitted.model, getattr(fitted, "_results", fitted)
+    _require("model", model, "Logit", "GLM")
+    _require("result", result, "LogitResults", "GLMResults", "RegularizedResults")
+    for setting, name in (("constraints", "fit_constrained"), ("regularized", "refit")):
+        if getattr(result, setting, None) is not None:
+            raise InputError(f"The setting {name} is not understood.")
+    if type(model).__name__ == "GLM":
+        _require("family", model.family, "Binomial")
+        _require("link", model.family.link, "Logit", "logit")
+        if data["sample_weight"] is None and (model.freq_weights * model.var_weights != 1).any():
+            data["sample_weight"] = model.freq_weights * model.var_weights
+        counts = data["y"].to_numpy() if as_frame(data["y"], "y") is not None else data["y"]
+        if (counts := as_array(counts, "y")).shape[1:] == (2,):  # successes, then failures
+            data |= {"y": counts[:, 0], "trials": counts.sum(axis=1)}
+    if data["offset"] is None:
+        data["offset"] = getattr(model, "offset", None)
+
+    params, ones = floats(fitted.params), (model.exog == 1).all(axis=0)
+    ones &= np.cumsum(ones) == 1  # a second column of ones is a column like any other
+    X = _without_constant(X, model.exog_names, ones)
+    strengths = _statsmodels_ridge(result, alpha, L1_wt, len(params), len(model.exog))
+    l2 = strengths[~ones].max(initial=0)
+    if (strengths[~ones] != l2).any() or not np.isin(strengths[ones], [0, l2]).all():
+        raise InputError("The setting alpha must be one strength, though the constant's may be 0.")
+    problem = Problem(X, **data, l2=l2, intercept=bool(ones.any()))
+    if strengths[ones].any():
+        return with_penalised_intercept(problem), np.append(params[~ones], params[ones]), None
+    return problem, params[~ones], params[ones].sum()
+
+
+def _statsmodels_ridge(
+    result: object, alpha: object, L1_wt: float | None, size: int, rows: int
+) -> Floats:
+    if type(result).__name__ != "RegularizedResults":
+        if alpha is not None or L1_wt is not None:
+            raise InputError("This result is not from fit_regularized, so alpha does not apply.")
+        return np.zeros(size)
+    if alpha is None or L1_wt is None:
+        raise InputError(
+            "A result of fit_regularized does not keep its penalty. Pass its alpha= and L1_wt=."
+        )
+    alphas = any_reals(alpha, "alpha")
+    if alphas.shape not in ((), (size,)):
+        raise InputError(f"alpha must be one number or {size}, but has shape {alphas.shape}.")
+    penalties = (
+        to_reflr("statsmodels-glm", alpha=each, L1_wt=L1_wt, rows=rows)
+        for each in np.broadcast_to(alphas, size).tolist()
+    )
+    return floats([_ridge(penalty, "L1_wt") for penalty in penalties])
+
+
+def _without_constant(X: object, names: Sequence[str], ones: Mask) -> object:
+    frame = as_frame(X, "X")
+    wanted = [str(name) for name, is_one in zip(names, ones, strict=True) if not is_one]
+    if frame is not None and set(wanted) <= set(map(str, frame.columns)):
+        return _in_order(X, wanted, len(wanted))
+    values = read_features(X).values
+    return (
+        values[:, ~ones] if values.shape[1] == len(ones) else _in_order(values, None, len(wanted))
+    )
+
+
+def _in_order(X: object, names: Sequence[str] | None, columns: int) -> object:
+    """The fit's columns of ``X``: by name if the frame has those names, else by position."""
+    frame = as_frame(X, "X")
+    if frame is None or names is None or not set(names) & set(map(str, frame.columns)):
+        read_matching(X, None, columns)
+        return X
+    return shaped_like(X, read_matching(X, list(names), columns).values, list(names))
+
+
+def _understood(fitted: Any, known: str) -> dict[str, Any]:
+    settings, defaults = dict(fitted.get_params()), type(fitted)().get_params()
+    for name, value in settings.items():
+        default = defaults[name]
+        if name not in known.split() and (type(value) is not type(default) or value != default):
+            raise InputError(f"The setting {name}={value!r} is not understood.")
+    return settings
+
+
+def _require(setting: str, value: object, *kinds: str) -> None:
+    if type(value).__name__ not in kinds:
+        raise InputError(
+            f"The {setting} {type(value).__name__} is not understood, only {kinds[0]}."
+        )
+
+
+def _ridge(penalty: Penalty, setting: str) -> float:
+    if penalty.l1:
+        raise InputError(f"The setting {setting} asks for an L1 penalty, which reflr does not fit.")
+    return penalty.l2
+
+
+_READERS = {
+    ("sklearn", "LogisticRegression"): _scikit_learn,
+    ("glum", "GeneralizedLinearRegressor"): _glum,
+}

@@ -1,0 +1,167 @@
+"""Measure someone's sigmoid, row loss, residual or curvature against SymPy's, in ulps."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import mpmath as mp
+import numpy as np
+from numpy.typing import DTypeLike
+
+from reflr.arrays import AnyArray, Floats
+from reflr.display import Printable, Table, listing
+from reflr.errors import InputError
+from reflr.inputs.numbers import positive
+from reflr.oracles.evaluation import row_function
+
+# The term of SymPy's row loss, and the labels that the function takes. The sigmoid is the residual
+# of a negative row.
+FUNCTIONS: dict[str, tuple[str, list[int | None]]] = {
+    "sigmoid": ("first", [None]),
+    "row_loss": ("value", [0, 1]),
+    "residual": ("first", [0, 1]),
+    "curvature": ("second", [None]),
+}
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A function's error at one point. ``got`` is the exception's text if it raised."""
+
+    z: float
+    y: int | None
+    expected: float
+    got: float | str
+    ulps: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FunctionReport(Printable):
+    """How accurate a function is.
+
+    Attributes:
+        worst: Its largest error. Of equal ones, that nearest to 0.
+        first: The error over the limit that is nearest to 0, or ``None``.
+    """
+
+    name: str
+    dtype: str
+    limit: float
+    worst: Miss
+    first: Miss | None
+
+    @property
+    def ok(self) -> bool:
+        """Whether every error is within the limit."""
+        return self.first is None
+
+    @property
+    def ulps(self) -> float:
+        """The largest error. It is infinite if the function raised, or gave NaN or infinity."""
+        return self.worst.ulps
+
+    def _table(self) -> Table:
+        rows = [
+            [
+                name,
+                f"{miss.z:.9g}",
+                "" if miss.y is None else str(miss.y),
+                f"{miss.expected:.9g}",
+                miss.got if isinstance(miss.got, str) else f"{miss.got:.9g}",
+                f"{miss.ulps:.3g}",
+            ]
+            for name, miss in (("first", self.first), ("worst", self.worst))
+            if miss
+        ]
+        verdict = "Right: within" if self.ok else "Wrong: not within"
+        title = f"{verdict} {self.limit:g} ulps ({self.name}, {self.dtype})"
+        return Table(title, ["", "z", "y", "expected", "got", "ulps"], rows)
+
+
+def function(
+    name: str, fn: Callable[..., Any], *, dtype: DTypeLike = np.float64, ulps: float = 5
+) -> FunctionReport:
+    """The worst error of ``fn`` over about 1,000 scores, from the tiniest to the largest.
+
+    Args:
+        name: ``"sigmoid"`` or ``"curvature"`` for ``fn(z)``; ``"row_loss"`` or ``"residual"`` for
+            ``fn(z, y)``, with labels 0 and 1.
+        fn: It gets arrays or, if it fails on those, one number at a time.
+        dtype: float64 or float32: that of the arguments, and of an ulp.
+        ulps: The error that is still right.
+
+    >>> function("curvature", lambda z: np.exp(z) / (1 + np.exp(z)) ** 2).first.z
+    355.0
+    """
+    if name not in FUNCTIONS:
+        raise InputError(f"name must be one of {listing([*map(repr, FUNCTIONS)])}, not {name!r}.")
+    if not callable(fn):
+        raise InputError(f"fn must be a function, but is {fn!r}.")
+    if (kind := np.dtype(dtype).name) not in ("float32", "float64"):
+        raise InputError(f"dtype must be float64 or float32, not {kind}.")
+    z, limit, misses = points(kind), positive(ulps, "ulps"), []
+    for y in FUNCTIONS[name][1]:
+        rows = zip(z.tolist(), exact_values(name, kind, y), _answers(fn, z, y), strict=True)
+        misses += [Miss(t, y, float(true), got, _ulps(got, true, kind)) for t, true, got in rows]
+    misses.sort(key=lambda miss: abs(miss.z))
+    first = next((miss for miss in misses if miss.ulps > limit), None)
+    return FunctionReport(name, kind, limit, max(misses, key=lambda miss: miss.ulps), first)
+
+
+@cache
+def points(dtype: str) -> AnyArray:
+    """Scores of every size, closest together where formulas cancel, overflow and underflow."""
+    info = np.finfo(dtype)
+    edges = np.log(
+        [1 / float(info.eps), 2 / float(info.eps), float(info.max), 1 / float(info.tiny)]
+    )
+    gone = -math.log(float(info.smallest_subnormal))
+    sizes = [
+        np.arange(1, 281) / 7,
+        np.arange(45, gone + 10, 5),
+        *(np.round(edge) + np.arange(-4, 5) / 4 for edge in [*edges, gone]),
+        np.ldexp(1.0, np.linspace(info.minexp, info.maxexp - 1, 40).astype(int)),
+        [float(info.smallest_subnormal), float(info.max)],
+    ]
+    size = np.unique(np.concatenate(sizes).astype(dtype))
+    return np.concatenate([-size[::-1], np.zeros(1, dtype), size])
+
+
+@cache
+def exact_values(name: str, dtype: str, y: int | None) -> list[mp.mpf]:
+    """The function at :func:`points`, to 40 digits."""
+    with mp.workdps(40):
+        return [row_function(FUNCTIONS[name][0], y or 0)(mp.mpf(t)) for t in points(dtype).tolist()]
+
+
+def _answers(fn: Callable[..., Any], z: AnyArray, y: int | None) -> list[float | str]:
+    def call(t: Any) -> Floats:
+        labels = [] if y is None else [np.full_like(t, y) if np.ndim(t) else float(y)]
+        return np.asarray(fn(t, *labels), dtype=np.float64).reshape(np.shape(t))
+
+    def one(t: Any) -> float | str:
+        failures = []
+        for argument in (t if z.dtype == np.float32 else float(t), np.array([t])):
+            try:
+                return float(call(argument).item())
+            except Exception as error:
+                failures.append(f"{type(error).__name__}: {error}"[:40])
+        return failures[0]
+
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            return list(call(z.copy()).tolist())
+        except Exception:
+            return [one(t) for t in z]
+
+
+def _ulps(got: float | str, true: mp.mpf, dtype: str) -> float:
+    if isinstance(got, str) or not math.isfinite(got):
+        return math.inf
+    info = np.finfo(dtype)
+    exponent = max(mp.frexp(true)[1] - 1, info.minexp)
+    return float(mp.ldexp(abs(mp.mpf(got) - true), int(info.nmant - exponent)))

@@ -1,0 +1,61 @@
+"""The suite and the function values as plain data, for implementations in other languages."""
+
+from typing import Any
+
+import mpmath as mp
+import numpy as np
+
+from reflr.audit.functions import FUNCTIONS, exact_values, points
+from reflr.audit.solvers import Case, cases
+
+FORMAT_VERSION = 1
+
+
+def vectors() -> dict[str, Any]:
+    """What ``reflr vectors`` writes. Every float is a hexadecimal string, and so exact."""
+    return {
+        "format": "reflr-vectors",
+        "version": FORMAT_VERSION,
+        "cases": [_case(case) for case in cases()],
+        "functions": [
+            _function(name, dtype, y)
+            for name, (_, labels) in FUNCTIONS.items()
+            for dtype in ("float64", "float32")
+            for y in labels
+        ],
+    }
+
+
+def _case(case: Case) -> dict[str, Any]:
+    return {
+        "name": case.name,
+        "kind": case.kind,
+        "about": case.about,
+        "dtype": case.X.dtype.name,
+        "X": [_hexadecimal(row) for row in case.X],
+        "y": case.y.tolist(),
+        "sample_weight": None if case.sample_weight is None else _hexadecimal(case.sample_weight),
+        "l2": case.l2.hex(),
+        "intercept": case.intercept,
+        "verdict": case.verdict,
+        "optimum": case.optimum and _hexadecimal(case.optimum),
+        "optimum_decimal": case.optimum and list(case.optimum),
+    }
+
+
+def _function(name: str, dtype: str, y: int | None) -> dict[str, Any]:
+    values = [_rounded(value, dtype) for value in exact_values(name, dtype, y)]
+    z = _hexadecimal(points(dtype))
+    return {"name": name, "dtype": dtype, "y": y, "z": z, "value": _hexadecimal(values)}
+
+
+def _rounded(value: mp.mpf, dtype: str) -> float:
+    """Rounded once, to the nearest number of the dtype, subnormals included."""
+    info = np.finfo(dtype)
+    last_place = int(max(mp.frexp(value)[1] - 1, info.minexp) - info.nmant)
+    with mp.workdps(40):
+        return float(mp.ldexp(mp.nint(mp.ldexp(value, -last_place)), last_place))
+
+
+def _hexadecimal(values: Any) -> list[str]:
+    return [float(value).hex() for value in values]

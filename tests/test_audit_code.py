@@ -1,0 +1,222 @@
+"""Deliberately wrong solvers, functions and objectives are caught, and reflr's own pass."""
+
+import json
+import math
+import warnings
+from fractions import Fraction
+from unittest import SkipTest
+
+import mpmath as mp
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from reflr import InputError, Problem, audit, fit
+from reflr.__main__ import main
+from reflr.gradient import gradient, residual
+from reflr.hessian import curvature
+from reflr.likelihood import log_likelihood, row_loss
+from reflr.sigmoid import sigmoid
+
+OURS = {"sigmoid": sigmoid, "row_loss": row_loss, "residual": residual, "curvature": curvature}
+
+
+def ours(X, y, sample_weight, l2, intercept):
+    model = fit(Problem(X, y, sample_weight=sample_weight, l2=l2, intercept=intercept))
+    return model.coef, model.intercept
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_reflr_passes_its_suite(float32):
+    report = audit.solver(ours, float32=float32, digits=12)
+    assert report.ok
+    assert report.counts["right"] >= (50 if float32 else 60)
+    assert str(report).startswith("Passed")
+
+
+def warning(X, y, sample_weight, l2, intercept, category=RuntimeWarning):
+    warnings.warn("beware", category, stacklevel=1)
+    return np.zeros(X.shape[1]), 0.0
+
+
+WRONG_SOLVERS = {
+    "ignores weights": (
+        lambda X, y, s, l2, b: ours(X, y, None, l2, b),
+        "count-weights-1",
+        "wrong in silence",
+    ),
+    "adds a ridge": (
+        lambda X, y, s, l2, b: ours(X, y, s, l2 + 1e-9, b),
+        "collinear-1",
+        "wrong in silence",
+    ),
+    "always has an intercept": (
+        lambda X, y, s, l2, b: ours(X, y, s, l2, True),
+        "plain-2",
+        "wrong in silence",
+    ),
+    "rounds to float32": (
+        lambda X, y, s, l2, b: ours(X.astype("f4"), y, s, l2, b),
+        "near-constant-1",
+        "refused",
+    ),
+    "gives NaN": (lambda X, *_: (np.full(X.shape[1], np.nan), 0), "plain-1", "wrong in silence"),
+    "warns": (warning, "plain-1", "wrong but warned"),
+    "warns of deprecation": (
+        lambda *data: warning(*data, FutureWarning),
+        "plain-1",
+        "wrong in silence",
+    ),
+    "always raises": (lambda *_: 1 / 0, "plain-1", "refused"),
+}
+
+
+@pytest.mark.parametrize("name", WRONG_SOLVERS)
+def test_a_wrong_solver_is_caught(name):
+    solve, case, grade = WRONG_SOLVERS[name]
+    report = audit.solver(solve)
+    assert not report.ok
+    assert {result.name: result.grade for result in report.results}[case] == grade
+    with pytest.raises(AssertionError, match=grade):
+        next(each for each in audit.cases() if each.name == case).check(solve)
+
+
+def test_a_solver_may_skip_what_it_does_not_support():
+    def unweighted(X, y, sample_weight, l2, intercept):
+        if sample_weight is not None:
+            raise NotImplementedError("no weights")
+        return ours(X, y, None, l2, intercept)
+
+    weighted = [case for case in audit.cases() if case.sample_weight is not None]
+    report = audit.solver(unweighted)
+    assert (report.ok, report.counts["skipped"]) == (True, len(weighted))
+    assert len(audit.cases(skip="weights")) == report.counts["right"]
+    with pytest.raises(SkipTest):
+        weighted[0].check(unweighted)
+    with pytest.raises(InputError, match="'wieghts'"):
+        audit.cases(skip=["wieghts"])
+
+
+def test_a_solver_must_return_a_pair():
+    with pytest.raises(InputError, match="must return"):
+        audit.solver(lambda X, *_: np.zeros(X.shape[1]))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("name", OURS)
+def test_reflrs_functions_pass(name, dtype):
+    report = audit.function(
+        name, lambda *arguments: OURS[name](*arguments).astype(dtype), dtype=dtype
+    )
+    assert report.ok
+    assert 0.4 < report.ulps <= 5
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "where"),
+    [
+        ("sigmoid", expit, (-710.5, -709)),
+        ("sigmoid", lambda z: 1 / (1 + math.exp(-z)), (-710.5, -709)),
+        ("sigmoid", lambda z: np.exp(z) / (1 + np.exp(z)), (709, 710.5)),
+        ("sigmoid", lambda z: (1 + np.tanh(z / 2)) / 2, (-6, -1)),
+        ("sigmoid", lambda z: sigmoid(np.clip(z, -30, 30)), (-31, -30)),
+        ("sigmoid", lambda z: sigmoid(z).astype(np.float32), (-0.2, 0.2)),
+        ("row_loss", lambda z, y: np.logaddexp(0, z) - y * z, (0.5, 5)),
+        ("residual", lambda z, y: sigmoid(z) - y, (1, 5)),
+        ("residual", lambda z, y: -residual(z, y), (0, 0)),
+        ("curvature", lambda z: sigmoid(z) * (1 - sigmoid(z)), (1, 5)),
+    ],
+)
+def test_a_wrong_function_is_caught_where_it_first_fails(name, wrong, where):
+    report = audit.function(name, wrong)
+    assert not report.ok
+    assert where[0] <= report.first.z <= where[1]
+    assert report.ulps >= report.first.ulps > 5
+    assert "Wrong" in str(report)
+
+
+def test_an_error_of_seven_ulps_is_measured_as_such():
+    def off(z):
+        return np.where(z == 0, 0.5 + 7 * 2.0**-53, sigmoid(z))
+
+    assert (audit.function("sigmoid", off).ulps, audit.function("sigmoid", off, ulps=7).ok) == (
+        7,
+        True,
+    )
+
+
+def loss(w, X, y):
+    return -log_likelihood(X, y, w) / len(y)
+
+
+def slope(w, X, y):
+    return gradient(X, y, w) / len(y)
+
+
+def naive(w, X, y, least=0.0):
+    p = np.clip(1 / (1 + np.exp(-X @ w)), least, 1 - least)
+    return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))
+
+
+def test_right_objectives_pass():
+    assert audit.objective(loss, slope).ok
+    assert audit.objective(loss, lambda w, X, y: X.T @ (expit(X @ w) - y) / len(y)).ok
+    summed = (
+        lambda w, X, y: w @ w - log_likelihood(X, y, w),
+        lambda w, X, y: 2 * w + gradient(X, y, w),
+    )
+    assert audit.objective(*summed, mean=False, l2=2).ok
+    assert [slip.kind for slip in audit.objective(loss, slope, mean=False).slips] == [
+        "mean for sum"
+    ] * 2
+    assert [slip.kind for slip in audit.objective(loss, slope, l2=1).slips] == [
+        "penalty missing"
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("part", "wrong", "kind"),
+    [
+        ("loss", lambda w, X, y: -loss(w, X, y), "sign"),
+        ("loss", lambda w, X, y: len(y) * loss(w, X, y), "sum for mean"),
+        ("loss", lambda w, X, y: loss(w, X, y) / np.log(2), "log base"),
+        ("loss", lambda w, X, y: row_loss(X @ w, y), "shape"),
+        ("loss", lambda w, X, y: np.mean((expit(X @ w) - y) ** 2), "wrong"),
+        ("loss", naive, "overflow"),
+        ("loss", lambda w, X, y: np.mean(np.log(1 + np.exp(X @ w)) - y * (X @ w)), "overflow"),
+        ("loss", lambda w, X, y: naive(w, X, y, 1e-15), "clipping"),
+        ("gradient", lambda w, X, y: X.T @ (y - expit(X @ w)) / len(y), "sign"),
+        ("gradient", lambda w, X, y: gradient(X, y, w), "sum for mean"),
+        ("gradient", lambda w, X, y: slope(w, X, 1 - y), "labels flipped"),
+        ("gradient", lambda w, X, y: 2 * slope(w, X, y), "constant factor"),
+        ("gradient", lambda w, X, y: X @ (expit(X @ w) - y), "raises"),
+    ],
+)
+def test_a_slip_is_named_with_an_input_that_reproduces_it(part, wrong, kind):
+    report = audit.objective(**{"loss": loss, "gradient": slope, part: wrong})
+    (slip,) = report.slips
+    assert (report.ok, slip.function, slip.kind) == (False, part, kind)
+    assert slip.snippet in str(report)
+    if kind != "raises":
+        with np.errstate(all="ignore"):
+            np.testing.assert_array_equal(eval(slip.snippet, {"np": np, part: wrong}), slip.got)
+
+
+def test_the_vectors_are_exact_and_usable_without_reflrs_readers(tmp_path):
+    main(["vectors", str(tmp_path / "vectors.json")])
+    written = json.loads((tmp_path / "vectors.json").read_text())
+    assert (written["format"], written["version"]) == ("reflr-vectors", 1)
+    read = np.vectorize(float.fromhex)
+    for entry, case in zip(written["cases"], audit.cases(), strict=True):
+        np.testing.assert_array_equal(read(entry["X"]), case.X)
+        if entry["verdict"] == "optimum":
+            assert read(entry["optimum"]).tolist() == [
+                float(Fraction(v)) for v in entry["optimum_decimal"]
+            ]
+    assert len(written["functions"]) == 12
+    for entry in (each for each in written["functions"] if each["name"] == "sigmoid"):
+        values = read(entry["value"])
+        assert (values.astype(entry["dtype"]) == values).all()
+        with mp.workdps(60):
+            for z, value in zip(read(entry["z"]), values.astype(entry["dtype"]), strict=True):
+                assert 2 * abs(1 / (1 + mp.exp(-z)) - float(value)) <= float(np.spacing(value))

@@ -1,0 +1,167 @@
+"""Reading other libraries' objects, and converting penalties, against those libraries."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from glum import GeneralizedLinearRegressor
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+
+from reflr import InputError, Problem, audit, fit
+from reflr.conventions import CONVENTIONS, from_reflr, to_reflr
+from reflr.gradient import gradient
+from tests.support import parameters, sample
+
+X, y = sample(0, rows=120)
+WEIGHTS = np.random.default_rng(0).integers(1, 6, 120).astype(float)
+FRAME, WITH_ONES = pd.DataFrame(X, columns=list("abc")), sm.add_constant(X)
+TIGHT = {"solver": "newton-cholesky", "tol": 1e-12}
+BINOMIAL = sm.families.Binomial()
+
+pytestmark = pytest.mark.filterwarnings("ignore:GLM ridge optimization", "ignore:Sigmoid function")
+
+
+def glum(**settings):
+    return GeneralizedLinearRegressor(**{"family": "binomial", "gradient_tol": 1e-11, **settings})
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(**TIGHT),
+        LogisticRegression(C=np.inf, fit_intercept=False, **TIGHT),
+        LogisticRegression(C=0.1, class_weight="balanced", **TIGHT),
+        LogisticRegression(class_weight={1: 4}, **TIGHT),
+        LogisticRegression(solver="liblinear", tol=1e-12, intercept_scaling=3),
+        LogisticRegression(solver="liblinear", tol=1e-12, class_weight="balanced"),
+        glum(),
+        glum(alpha=0.05),
+        glum(alpha=0.05, fit_intercept=False),
+    ],
+    ids=lambda each: " ".join(repr(each).split())[:70],
+)
+def test_a_tight_fit_is_right_and_a_nudged_one_is_not(estimator, weights):
+    fitted = estimator.fit(FRAME, y, sample_weight=weights)
+    assert audit.estimator(fitted, FRAME[["c", "a", "b"]], y, weights).ok
+    assert audit.estimator(fitted, X, y, weights).ok
+    fitted.coef_ = fitted.coef_ * 1.001
+    assert not audit.estimator(fitted, X, y, weights).ok
+
+
+def test_text_labels_a_forgotten_weight_and_an_offset():
+    words = np.array(["no", "yes"])[y]
+    fitted = LogisticRegression(**TIGHT).fit(X, words)
+    assert audit.estimator(fitted, X, words).ok
+    assert audit.estimator(fitted, X, words, WEIGHTS).cause == "weights ignored"
+    assert audit.estimator(glum().fit(X, y, offset=WEIGHTS / 5), X, y, offset=WEIGHTS / 5).ok
+
+
+def test_statsmodels_results():
+    counts = np.c_[y * WEIGHTS, 5 - y * WEIGHTS]
+    options = {"family": BINOMIAL, "offset": WEIGHTS / 5, "freq_weights": WEIGHTS}
+    assert audit.estimator(sm.Logit(y, X).fit(disp=0), X, y).ok
+    assert audit.estimator(sm.Logit(y, WITH_ONES).fit(disp=0), WITH_ONES, y).ok
+    assert audit.estimator(sm.GLM(y, WITH_ONES, **options).fit(), X, y).ok
+    assert audit.estimator(sm.GLM(counts, WITH_ONES, family=BINOMIAL).fit(), FRAME, counts).ok
+    assert audit.estimator(smf.logit("y ~ c + a", FRAME.assign(y=y)).fit(disp=0), FRAME, y).ok
+
+
+@pytest.mark.parametrize("alpha", [0.05, np.array([0, 0.05, 0.05, 0.05])])
+def test_statsmodels_is_asked_for_the_penalty_that_it_does_not_keep(alpha):
+    model = sm.GLM(y, WITH_ONES, family=BINOMIAL, freq_weights=WEIGHTS)
+    fitted = model.fit_regularized(alpha=alpha, L1_wt=0)
+    with pytest.raises(InputError, match="does not keep its penalty"):
+        audit.estimator(fitted, X, y)
+    assert audit.estimator(fitted, X, y, alpha=alpha, L1_wt=0, digits=2).ok
+    assert audit.estimator(fitted, X, y, alpha=2 * alpha, L1_wt=0).cause == "penalty scale"
+
+
+REFUSED = {
+    "l1_ratio": lambda: LogisticRegression(l1_ratio=1, solver="liblinear").fit(X, y),
+    "3 classes": lambda: LogisticRegression().fit(X, np.arange(120) % 3),
+    "not been fitted": LogisticRegression,
+    "LogisticRegressionCV": LogisticRegressionCV,
+    "scale_predictors": lambda: glum(alpha=1, scale_predictors=True).fit(X, y),
+    "P2": lambda: glum(alpha=1, P2=np.arange(3.0)).fit(X, y),
+    "lower_bounds": lambda: glum(lower_bounds=np.zeros(3), gradient_tol=None).fit(X, y),
+    "CloglogLink": lambda: glum(link="cloglog", gradient_tol=None).fit(X, y),
+    "Probit": lambda: sm.Probit(y, X).fit(disp=0),
+    "Poisson": lambda: sm.GLM(y, X, family=sm.families.Poisson()).fit(),
+    "L1BinaryResults": lambda: sm.Logit(y, X).fit_regularized(alpha=1, disp=0),
+    "fit_constrained": lambda: sm.GLM(y, X, family=BINOMIAL).fit_constrained("x1 = 0"),
+    "refit": lambda: sm.GLM(y, X, family=BINOMIAL).fit_regularized(alpha=0.01, refit=True),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_is_not_understood_is_refused_by_name(name):
+    with pytest.raises(InputError, match=name):
+        audit.estimator(REFUSED[name](), X, y)
+
+
+def peer_fit(tool, settings, weights):
+    if tool == "statsmodels-logit":
+        return sm.Logit(y, X).fit_regularized(**settings, disp=0, acc=1e-12).params
+    if tool == "statsmodels-glm":
+        return (
+            sm.GLM(y, X, family=BINOMIAL, freq_weights=weights).fit_regularized(**settings).params
+        )
+    if tool == "glum":
+        return glum(**settings, fit_intercept=False).fit(X, y, sample_weight=weights).coef_
+    saga = {"solver": "saga", "tol": 1e-10, "max_iter": 10_000, "random_state": 0}
+    return LogisticRegression(**settings, **saga, fit_intercept=False).fit(X, y, weights).coef_[0]
+
+
+@pytest.mark.parametrize(
+    ("tool", "l2", "l1"),
+    [
+        ("scikit-learn", 4, 0),
+        ("scikit-learn", 4, 2),
+        ("glum", 4, 0),
+        ("glum", 4, 2),
+        ("statsmodels-glm", 4, 0),
+        ("statsmodels-logit", 0, 2),
+    ],
+)
+def test_a_converted_penalty_makes_the_tool_solve_reflrs_problem(tool, l2, l1):
+    weights = np.ones(120) if tool == "statsmodels-logit" else WEIGHTS
+    w = peer_fit(
+        tool, from_reflr(tool, l2=l2, l1=l1, rows=120, total_weight=weights.sum()), weights
+    )
+    assert w.any()
+    slope = gradient(X, y, w, sample_weight=weights) + l2 * w
+    np.testing.assert_allclose(
+        slope[w != 0], -l1 * np.sign(w[w != 0]), atol=0.1 if tool == "statsmodels-glm" else 2e-3
+    )
+    assert (np.abs(slope[w == 0]) <= l1).all()
+    if not l1:
+        ours = fit(Problem(X, y, sample_weight=weights, l2=l2, intercept=False))
+        np.testing.assert_allclose(w, parameters(ours, False), atol=2e-3)
+
+
+@pytest.mark.parametrize("tool", CONVENTIONS)
+def test_conversions_go_both_ways_and_equal_the_printed_formulas(tool):
+    convention, sizes = CONVENTIONS[tool], {"rows": 50, "total_weight": 80.0}
+    l2, l1 = {0.0: (3, 0), 1.0: (0, 3)}.get(convention.mix, (3, 1))
+    settings = from_reflr(tool, l2=l2, l1=l1, **sizes)
+    assert to_reflr(tool, **sizes, **settings) == pytest.approx((l2, l1))
+    printed = [eval(formula, {"n": 50, "S": 80, **settings}) for formula in convention.formulas()]
+    assert printed == pytest.approx([l2, l1])
+    assert to_reflr(tool, **sizes, **from_reflr(tool, **sizes)) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: to_reflr("R", C=1), "only for scikit-learn"),
+        (lambda: to_reflr("glum", alpha=1), "needs rows"),
+        (lambda: to_reflr("scikit-learn", alpha=1), "takes C and l1_ratio"),
+        (lambda: to_reflr("scikit-learn", C=1, l1_ratio=2), "at most 1"),
+        (lambda: from_reflr("statsmodels-logit", l2=1), "no setting for l2"),
+    ],
+)
+def test_a_conversion_that_cannot_be_made_says_why(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

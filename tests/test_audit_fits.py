@@ -1,0 +1,177 @@
+"""Real fits made wrong in each known way get that cause, and right ones are never accused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from reflr import InputError, Problem, audit, fit, oracles, train
+from reflr.optimizers import gradient_descent
+from tests.support import problems, sample, seeds
+
+
+def data(seed):
+    """Columns in mildly different units, a clear intercept, and weights that matter."""
+    rng = np.random.default_rng(seed)
+    rows, columns = rng.integers(80, 300), rng.integers(2, 6)
+    Z = rng.standard_normal((rows, columns))
+    y = rng.random(rows) < expit(
+        Z @ (rng.choice([-1, 1], columns) * rng.uniform(0.4, 1, columns)) + 1
+    )
+    return Z * rng.choice([0.4, 2.5], columns), 1 * y, rng.integers(1, 9, rows)
+
+
+def peer(X, y, weights=None, **settings):
+    """scikit-learn at its default tolerance."""
+    fitted = LogisticRegression(random_state=0, **settings).fit(X, y, sample_weight=weights)
+    return fitted.coef_, fitted.intercept_
+
+
+def back_in_raw_units(X, y):
+    coef, intercept = peer((X - X.mean(0)) / X.std(0), y, C=0.2)
+    return coef / X.std(0), intercept - coef @ (X.mean(0) / X.std(0))
+
+
+# The problem's l2 and whether it has weights; the fit; the cause and words of its detail.
+SLIPS = {
+    "liblinear": (
+        5,
+        False,
+        lambda X, y, s: peer(X, y, C=0.2, solver="liblinear"),
+        "intercept penalised",
+        "",
+    ),
+    "liblinear, default": (
+        0,
+        False,
+        lambda X, y, s: peer(X, y, solver="liblinear"),
+        "intercept penalised",
+        "unasked",
+    ),
+    "default": (0, False, lambda X, y, s: peer(X, y), "penalty scale", "unasked default"),
+    "mean loss": (
+        0.1,
+        False,
+        lambda X, y, s: peer(X, y, C=10 / len(y)),
+        "penalty scale",
+        "factor of n",
+    ),
+    "weighted mean": (
+        0.1,
+        True,
+        lambda X, y, s: peer(X, y, s, C=10 / s.sum()),
+        "penalty scale",
+        "total weight",
+    ),
+    "no half": (5, False, lambda X, y, s: peer(X, y, C=0.1), "penalty scale", "factor of 2"),
+    "left out": (50, False, lambda X, y, s: peer(X, y, C=np.inf), "penalty scale", "l2="),
+    "another": (0, False, lambda X, y, s: peer(X, y, C=1 / 17), "penalty scale", "not 0."),
+    "glmnet": (5, False, lambda X, y, s: back_in_raw_units(X, y), "standardised columns", "glmnet"),
+    "scaler": (
+        0,
+        False,
+        lambda X, y, s: peer((X - X.mean(0)) / X.std(0), y, C=np.inf),
+        "standardised columns",
+        "units",
+    ),
+    "weights": (1, True, lambda X, y, s: peer(X, y), "weights ignored", ""),
+    "flipped": (1, True, lambda X, y, s: peer(X, 1 - y, s), "labels flipped", ""),
+    "origin": (1, False, lambda X, y, s: peer(X, y, fit_intercept=False), "no intercept", ""),
+}
+
+
+@pytest.mark.parametrize("name", SLIPS)
+@settings(max_examples=15)
+@given(seed=seeds)
+def test_each_slip_gets_its_cause(name, seed):
+    l2, weighted, wrong_fit, cause, words = SLIPS[name]
+    X, y, weights = data(seed)
+    problem = Problem(X, y, l2=l2, sample_weight=weights if weighted else None)
+    report = audit.coefficients(problem, *wrong_fit(X, y, weights))
+    assert (report.ok, report.cause) == (False, cause)
+    assert words in report.detail
+    assert cause in str(report)
+
+
+def test_the_implied_strength_is_reported():
+    X, y, _ = data(0)
+    report = audit.coefficients(Problem(X, y), *peer(X, y, C=1 / 17))
+    assert report.implied_l2 == pytest.approx(17, rel=0.01)
+
+
+@given(problems() | problems(hostile=True))
+def test_a_right_fit_is_never_accused(problem):
+    model = fit(problem)
+    report = audit.coefficients(problem, model.coef, model.intercept, digits=11.5)
+    assert (report.ok, report.cause) == (True, None)
+
+
+@given(seeds, st.sampled_from([0, 1, 5]), st.sampled_from([3, 10, 30]))
+def test_an_unfinished_fit_is_not_blamed_on_a_neighbour(seed, l2, steps):
+    X, y, _ = data(seed)
+    problem = Problem(X, y, l2=l2)
+    early = train(problem, gradient_descent, steps=steps).model
+    for numbers in [(early.coef, early.intercept), peer(X, y, C=1 / l2 if l2 else np.inf)]:
+        assert audit.coefficients(problem, *numbers, digits=10).cause in ("not converged", None)
+
+
+@given(problems(), st.sampled_from([1e-9, 1e-3, 0.5]))
+def test_the_measures_are_what_they_say(problem, error):
+    optimum = fit(problem).parameters(problem)
+    given_ = optimum + np.eye(len(optimum))[0] * error
+    report = audit.coefficients(
+        problem, given_[: problem.X.shape[1]], given_[-1] * problem.intercept
+    )
+    excess = oracles.loss(problem, given_) - oracles.loss(problem, optimum)
+    assert report.excess_loss == pytest.approx(float(excess), rel=1e-3, abs=0)
+    assert report.digits == pytest.approx(-np.log10(error), abs=1)
+    assert 0 < report.probability_error <= error * np.abs(problem.X[:, 0]).max() / 3.99
+
+
+def test_digits_are_relative_with_a_floor_of_one_over_the_spread():
+    problem = Problem([-20, -20, 20, 20], [0, 1, 0, 1])  # the optimum is 0, and the spread 20
+    assert audit.coefficients(problem, [5e-6], 0).digits == pytest.approx(4)
+    assert audit.coefficients(problem, [0], 1e-7).digits == pytest.approx(7)
+
+
+@pytest.mark.parametrize("X", [[1, 2, 3, 4], [[1, 1], [3, 3], [2, 2], [4, 4]]])
+def test_no_optimum(X):
+    report = audit.coefficients(Problem(X, [0, 0, 1, 1]), np.ones(np.ndim(X)), 0)
+    assert (report.ok, report.cause, report.optimum) == (False, "no optimum", None)
+    assert "l2 > 0" in str(report)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e308, 0])
+def test_absurd_numbers_get_a_report(value):
+    report = audit.coefficients(Problem(*sample(0)), [value] * 3, value)
+    assert (report.ok, report.cause) == (False, "not converged")
+
+
+def test_a_series_is_read_by_name():
+    X, y = sample(0)
+    problem = Problem(pd.DataFrame(X, columns=list("abc")), y)
+    model = fit(problem)
+    coef = pd.Series(model.coef, index=list("abc"))
+    audit.assert_optimal(problem, coef[::-1], model.intercept)
+    with pytest.raises(InputError, match="indexed by"):
+        audit.coefficients(problem, coef.rename({"a": "d"}), model.intercept)
+    with pytest.raises(AssertionError, match="labels flipped"):
+        audit.assert_optimal(problem, -coef, -model.intercept)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"coef": [1, 2, 3, 4]}, "intercept separately"),
+        ({"coef": "abc"}, "real numbers"),
+        ({"intercept": [1, 2]}, "one number"),
+        ({"intercept": 1.0}, "has no intercept"),
+        ({"digits": 20}, "float64 holds"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        audit.coefficients(Problem(*sample(0), intercept=False), **{"coef": [1, 2, 3], **arguments})
