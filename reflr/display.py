@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from textwrap import fill
 from typing import TypeVar
 
 MOST_ROWS = 30
+WIDTH = 88
 
 _Step = TypeVar("_Step")
 
@@ -27,7 +29,12 @@ class Table:
             "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
             for name, *cells in lines
         ]
-        return "\n".join([_one_line(self.title), *body, *map(_one_line, self.notes)])
+        # An indented note is code, which must stay on one line to be copied.
+        notes = [
+            note if note.startswith(" ") else fill(note, WIDTH)
+            for note in map(_one_line, self.notes)
+        ]
+        return "\n".join([_one_line(self.title), *body, *notes])
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[str]) -> str:

@@ -102,10 +102,15 @@ def test_the_oracle_counts_the_parameters():
         oracles.loss(Problem([1, 2], [0, 1]), [0])
 
 
-@pytest.mark.parametrize("function", [log_likelihood, gradient])
-def test_a_column_of_labels_is_not_crossed_with_every_row(function):
-    with pytest.raises(InputError, match=r"y must have shape \(2,\)"):
-        function([[1.0], [2.0]], [[0], [1]], [1.0])
+@pytest.mark.parametrize("name", ["y", "sample_weight", "offset"])
+def test_a_column_is_not_crossed_with_every_row(name):
+    arguments = {"X": [[1.0], [2.0]], "coef": [1.0], name: [[0], [1]]}
+    for function in (
+        (log_likelihood, gradient) if name == "y" else (log_likelihood, gradient, hessian)
+    ):
+        labels = {} if function is hessian else {"y": [0, 1]}
+        with pytest.raises(InputError, match=rf"^{name} must have shape \(2,\).*\(2, 1\)\.$"):
+            function(**labels | arguments)
 
 
 def test_by_default_rows_weigh_one_and_have_no_offset():
@@ -115,9 +120,10 @@ def test_by_default_rows_weigh_one_and_have_no_offset():
     np.testing.assert_allclose(gradient(X, y, w), np.array(oracles.gradient(problem, w), float))
     np.testing.assert_allclose(hessian(X, w), np.array(oracles.hessian(problem, w), float))
     np.testing.assert_array_equal(scores(X, w), X @ w)
+    assert scores(X[0], w) == X[0] @ w
 
 
 @pytest.mark.parametrize("coef", [[1.0, 2.0], [[1.0]], 1.0])
 def test_coefficients_must_fit_the_columns(coef):
-    with pytest.raises(InputError, match="does not fit"):
+    with pytest.raises(InputError, match=r"^X has .* does not fit\.$"):
         scores([[1.0], [2.0]], coef)

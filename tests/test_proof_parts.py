@@ -139,5 +139,6 @@ def test_the_representative_rounds_as_the_optimum_does():
     assert representative((Fraction(1, 3), Fraction(1, 3) + tiny)) == 1 / 3
     assert representative((1 + ULP / 2 - tiny, 1 + ULP / 2 + 3 * tiny)) == 1 + ULP / 2
     assert float(representative((LARGEST - 1, LARGEST - 1))) == np.finfo(float).max
+    assert representative((LARGEST, LARGEST)) == LARGEST
     with pytest.raises(OverflowError):
-        float(representative((LARGEST, LARGEST)))
+        float(LARGEST)

@@ -90,11 +90,16 @@ def test_the_sigmoid_inverts_logit(p):
 
 
 def test_logit_refuses_what_is_not_a_probability():
-    with pytest.raises(InputError, match=r"1\.5"):
+    with pytest.raises(InputError, match=r"^logit .* 1\.5\.$"):
         logit([0.2, 1.5])
     with pytest.raises(InputError, match=r"-0\.1"):
         logit(-0.1)
     assert logit([0, 1]).tolist() == [-np.inf, np.inf]
+
+
+def test_a_fractional_label_is_silent_far_in_the_tail():
+    with np.errstate(all="raise"):
+        assert (row_loss(-740.0, 0.3), residual(-740.0, 0.3)) == pytest.approx((222, -0.3))
 
 
 def test_scalars_give_scalars_and_small_integers_do_not_wrap():

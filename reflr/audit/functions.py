@@ -69,8 +69,8 @@ class FunctionReport(Printable):
                 name,
                 f"{miss.z:.9g}",
                 "" if miss.y is None else str(miss.y),
-                f"{miss.expected:.9g}",
-                miss.got if isinstance(miss.got, str) else f"{miss.got:.9g}",
+                f"{miss.expected:.17g}",
+                miss.got if isinstance(miss.got, str) else f"{miss.got:.17g}",
                 f"{miss.ulps:.3g}",
             ]
             for name, miss in (("first", self.first), ("worst", self.worst))
