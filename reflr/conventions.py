@@ -129,7 +129,11 @@ def to_reflr(
         )
     given = settings[convention.strength]
     if convention.strength == "C":
-        total = 0.0 if given == math.inf else 1 / positive(given, "C")
+        total = (
+            0.0
+            if isinstance(given, float) and given == math.inf
+            else non_negative(1 / positive(given, "C"), "1 / C")
+        )
     else:
         total = scale * non_negative(given, convention.strength)
     share = non_negative(settings.get(str(convention.mix), convention.default_mix), names[-1])

@@ -97,6 +97,15 @@ def test_a_solver_may_skip_what_it_does_not_support():
         audit.cases(skip=["wieghts"])
 
 
+def test_a_crash_is_no_refusal():
+    assert audit.solver(lambda X, y: 0, skip="optimum").counts["right"] == 0
+
+
+def test_a_ridge_that_was_not_divided_by_the_rows_is_named():
+    pair = (lambda w, X, y: loss(w, X, y) + w @ w / 2, lambda w, X, y: slope(w, X, y) + w)
+    assert [slip.kind for slip in audit.objective(*pair, l2=1).slips] == ["penalty scale"] * 2
+
+
 def test_a_solver_must_return_a_pair():
     with pytest.raises(InputError, match="must return"):
         audit.solver(lambda X, *_: np.zeros(X.shape[1]))
@@ -186,6 +195,9 @@ def test_right_objectives_pass():
         ("loss", lambda w, X, y: np.mean(np.log(1 + np.exp(X @ w)) - y * (X @ w)), "overflow"),
         ("loss", lambda w, X, y: naive(w, X, y, 1e-15), "clipping"),
         ("gradient", lambda w, X, y: X.T @ (y - expit(X @ w)) / len(y), "sign"),
+        ("loss", lambda w, X, y: naive(w, X, y, 1e-4), "clipping"),
+        ("loss", lambda w, X, y: 0.0, "wrong"),
+        ("gradient", lambda w, X, y: slope(w, X, y) * (np.abs(X @ w).max() < 5), "clipping"),
         ("gradient", lambda w, X, y: gradient(X, y, w), "sum for mean"),
         ("gradient", lambda w, X, y: slope(w, X, 1 - y), "labels flipped"),
         ("gradient", lambda w, X, y: 2 * slope(w, X, y), "constant factor"),

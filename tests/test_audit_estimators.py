@@ -58,6 +58,22 @@ def test_text_labels_a_forgotten_weight_and_an_offset():
     assert audit.estimator(glum().fit(X, y, offset=WEIGHTS / 5), X, y, offset=WEIGHTS / 5).ok
 
 
+def test_class_weights_find_labels_that_are_digits_in_text():
+    fitted = LogisticRegression(class_weight={0: 1, 1: 3}, **TIGHT).fit(X, y.astype(str))
+    assert audit.estimator(fitted.sparsify(), X, y.astype(str)).ok
+
+
+def test_a_formulas_own_labels_and_columns():
+    table = FRAME.assign(y=y, words=np.array(["no", "yes"])[y])
+    assert audit.estimator(
+        smf.glm("words ~ a", table, family=BINOMIAL).fit(), FRAME, table.words
+    ).ok
+    squared = smf.logit("y ~ a + I(b**2)", table).fit(disp=0)
+    assert audit.estimator(squared, squared.model.exog, y).ok
+    with pytest.raises(InputError, match=r"column 'I\(b \*\* 2\)'"):
+        audit.estimator(squared, FRAME[["a", "b"]], y)
+
+
 def test_statsmodels_results():
     counts = np.c_[y * WEIGHTS, 5 - y * WEIGHTS]
     options = {"family": BINOMIAL, "offset": WEIGHTS / 5, "freq_weights": WEIGHTS}
@@ -89,7 +105,7 @@ REFUSED = {
     "CloglogLink": lambda: glum(link="cloglog", gradient_tol=None).fit(X, y),
     "Probit": lambda: sm.Probit(y, X).fit(disp=0),
     "Poisson": lambda: sm.GLM(y, X, family=sm.families.Poisson()).fit(),
-    "L1BinaryResults": lambda: sm.Logit(y, X).fit_regularized(alpha=1, disp=0),
+    "L1 penalty": lambda: sm.Logit(y, X).fit_regularized(alpha=1, disp=0),
     "fit_constrained": lambda: sm.GLM(y, X, family=BINOMIAL).fit_constrained("x1 = 0"),
     "refit": lambda: sm.GLM(y, X, family=BINOMIAL).fit_regularized(alpha=0.01, refit=True),
 }

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from reflr.arrays import Floats, Mask, floats
-from reflr.audit.causes import with_penalised_intercept
 from reflr.audit.fits import FitReport, coefficients
+from reflr.audit.neighbours import with_penalised_intercept
 from reflr.conventions import Penalty, to_reflr
 from reflr.errors import InputError
 from reflr.inputs.containers import as_array, as_frame
 from reflr.inputs.features import read_features, read_matching, shaped_like
+from reflr.inputs.labels import read_labels
 from reflr.inputs.numbers import any_reals
 from reflr.problem import Problem
 
@@ -77,10 +78,11 @@ def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
         raise InputError(f"The estimator has {len(fitted.classes_)} classes, and reflr fits two.")
     if data["offset"] is not None:
         raise InputError("scikit-learn's LogisticRegression takes no offset.")
+    coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
     older = settings.get("penalty", "deprecated")
     share = {"l1": 1.0, "l2": 0.0}.get(older, settings["l1_ratio"] or 0.0)
     penalty = to_reflr("scikit-learn", C=np.inf if older is None else fitted.C, l1_ratio=share)
-    X = _in_order(X, getattr(fitted, "feature_names_in_", None), fitted.coef_.size)
+    X = _in_order(X, getattr(fitted, "feature_names_in_", None), coef.size)
     options = {"l2": _ridge(penalty, "l1_ratio or penalty"), "intercept": fitted.fit_intercept}
     problem = Problem(X, **data, **options, positive=fitted.classes_[1])
     if fitted.class_weight is not None:
@@ -90,9 +92,9 @@ def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
         )
     if fitted.solver == "liblinear" and fitted.fit_intercept:
         value = fitted.intercept_scaling
-        coef = np.append(fitted.coef_, fitted.intercept_ / value)
+        coef = np.append(coef, fitted.intercept_ / value)
         return with_penalised_intercept(problem, value), coef, None
-    return problem, fitted.coef_, fitted.intercept_
+    return problem, coef, fitted.intercept_
 
 
 def _class_weighted(problem: Problem, class_weight: str | Mapping[object, float]) -> Floats:
@@ -101,7 +103,9 @@ def _class_weighted(problem: Problem, class_weight: str | Mapping[object, float]
     if class_weight == "balanced":
         factors = weights.sum() / (2 * np.bincount(labels, weights))
     elif isinstance(class_weight, Mapping):
-        factors = floats([class_weight.get(label, 1.0) for label in problem.classes.tolist()])
+        by_text = {str(label): weight for label, weight in class_weight.items()}  # 1 serves for "1"
+        classes = problem.classes.tolist()
+        factors = floats([class_weight.get(c, by_text.get(str(c), 1.0)) for c in classes])
     else:
         raise InputError(f"The setting class_weight={class_weight!r} is not understood.")
     return floats(weights * factors[labels])
@@ -128,6 +132,10 @@ def _statsmodels(
 ) -> Reading:
     model, result = fitted.model, getattr(fitted, "_results", fitted)
     _require("model", model, "Logit", "GLM")
+    if type(result).__name__ == "L1BinaryResults":
+        raise InputError("Logit.fit_regularized has an L1 penalty, which reflr does not fit.")
+    if model.exog is None:
+        raise InputError("This result has lost its weights and offset to remove_data().")
     _require("result", result, "LogitResults", "GLMResults", "RegularizedResults")
     for setting, name in (("constraints", "fit_constrained"), ("regularized", "refit")):
         if getattr(result, setting, None) is not None:
@@ -146,6 +154,12 @@ def _statsmodels(
     params, ones = floats(fitted.params), (model.exog == 1).all(axis=0)
     ones &= np.cumsum(ones) == 1  # a second column of ones is a column like any other
     X = _without_constant(X, model.exog_names, ones)
+    _require_same_design(X, model.exog[:, ~ones], np.array(model.exog_names)[~ones].tolist())
+    if (
+        "trials" not in data
+        and (labels := read_labels(data["y"], len(model.exog))).dtype.kind in "UO"
+    ):
+        data["positive"] = labels[np.argmax(model.endog)]  # a formula takes the first level
     strengths = _statsmodels_ridge(result, alpha, L1_wt, len(params), len(model.exog))
     l2 = strengths[~ones].max(initial=0)
     if (strengths[~ones] != l2).any() or not np.isin(strengths[ones], [0, l2]).all():
@@ -175,6 +189,18 @@ def _statsmodels_ridge(
         for each in np.broadcast_to(alphas, size).tolist()
     )
     return floats([_ridge(penalty, "L1_wt") for penalty in penalties])
+
+
+def _require_same_design(X: object, design: Floats, names: Sequence[str]) -> None:
+    """A formula may have made columns of its own, which X then lacks."""
+    values = read_features(X).values
+    if len(values) != len(design):
+        raise InputError(f"X has {len(values):,} rows, but the model used {len(design):,}.")
+    if (differs := ~np.isclose(values, design, rtol=1e-6, atol=0).all(axis=0)).any():
+        raise InputError(
+            f"X does not hold the model's column {names[int(differs.argmax())]!r}. "
+            "Pass fitted.model.exog."
+        )
 
 
 def _without_constant(X: object, names: Sequence[str], ones: Mask) -> object:

@@ -31,7 +31,7 @@ class FitReport(Printable):
             ``"standardised columns"``, ``"weights ignored"``, ``"labels flipped"``,
             ``"no intercept"``, ``"no optimum"`` or, failing those, ``"not converged"``.
         detail: A sentence on the cause.
-        implied_l2: For ``"penalty scale"``, the ridge of which the fit is the optimum.
+        implied_l2: The ridge of which the fit is the optimum, if that is not the problem's.
         optimum: The right coefficients and then any intercept, or ``None``.
     """
 
@@ -74,8 +74,7 @@ def coefficients(
     'labels flipped'
     """
     require_problem(problem)
-    if positive(digits, "digits") > MOST_DIGITS:
-        raise InputError(f"float64 holds {MOST_DIGITS} digits, so digits cannot be {digits}.")
+    digits = float64_digits(digits)
     given, names = given_parameters(problem, coef, intercept), problem.parameter_names
     try:
         model = fit(problem) if digits <= FIT_SERVES_UP_TO else certify(problem).model
@@ -104,6 +103,13 @@ def assert_optimal(
     report = coefficients(problem, coef, intercept, digits=digits)
     if not report.ok:
         raise AssertionError(str(report))
+
+
+def float64_digits(digits: float) -> float:
+    """A number of digits that a float64 answer can have."""
+    if positive(digits, "digits") > MOST_DIGITS:
+        raise InputError(f"float64 holds {MOST_DIGITS} digits, so digits cannot be {digits}.")
+    return float(digits)
 
 
 def given_parameters(problem: Problem, coef: object, intercept: object) -> Floats:

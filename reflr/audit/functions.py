@@ -25,6 +25,7 @@ FUNCTIONS: dict[str, tuple[str, list[int | None]]] = {
     "residual": ("first", [0, 1]),
     "curvature": ("second", [None]),
 }
+_SPELLINGS = {"float64": ("float64", np.float64, float), "float32": ("float32", np.float32)}
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,9 @@ def function(
         raise InputError(f"name must be one of {listing([*map(repr, FUNCTIONS)])}, not {name!r}.")
     if not callable(fn):
         raise InputError(f"fn must be a function, but is {fn!r}.")
-    if (kind := np.dtype(dtype).name) not in ("float32", "float64"):
-        raise InputError(f"dtype must be float64 or float32, not {kind}.")
+    kind = next((each for each in _SPELLINGS if dtype in _SPELLINGS[each]), None)
+    if kind is None:
+        raise InputError(f"dtype must be float64 or float32, not {dtype!r}.")
     z, limit, misses = points(kind), positive(ulps, "ulps"), []
     for y in FUNCTIONS[name][1]:
         rows = zip(z.tolist(), exact_values(name, kind, y), _answers(fn, z, y), strict=True)

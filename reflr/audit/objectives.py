@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from reflr import oracles
 from reflr.arrays import Floats, floats
 from reflr.display import Printable, Table
 from reflr.errors import InputError
-from reflr.inputs.numbers import flag, non_negative
+from reflr.inputs.numbers import any_reals, flag, non_negative
 from reflr.problem import Problem
 
 Input = tuple[list[float], list[list[float]], list[float]]  # w, X, y
@@ -28,7 +29,9 @@ ORDINARY: list[Input] = [
     ([0.0, 0.0], _X, [0.0, 1.0, 1.0]),
 ]
 EXTREME: list[Input] = [
-    ([size], [[1.0], [-1.0]], y) for size in (40.0, 800.0) for y in ([1.0, 0.0], [0.0, 1.0])
+    ([size], [[1.0], [-1.0]], y)
+    for size in (7.0, 12.0, 20.0, 40.0, 800.0)
+    for y in ([1.0, 0.0], [0.0, 1.0])
 ]
 
 ADVICE = {
@@ -37,13 +40,14 @@ ADVICE = {
     "mean for sum": "It takes the mean over the rows, where the sum was asked for.",
     "labels flipped": "It treats 0 as the positive label.",
     "penalty missing": "It leaves out the penalty.",
+    "penalty scale": "Its penalty is off by a factor of 2, or of the number of rows.",
     "log base": "It uses a logarithm other than the natural one.",
     "constant factor": "It is off by a constant factor.",
     "shape": "It returns the wrong shape.",
     "raises": "It raises on ordinary input.",
     "wrong": "It is not one of the usual slips.",
     "overflow": "It is right on ordinary scores, but overflows or takes log(0) on large ones.",
-    "clipping": "It is right on ordinary scores, but not on large ones, as if it clipped.",
+    "clipping": "It clips, cuts off or pads its values, which shows most on large scores.",
 }
 
 
@@ -62,7 +66,8 @@ class Slip:
     @property
     def snippet(self) -> str:
         """The call that reproduces it."""
-        return f"{self.function}(np.array({self.w}), np.array({self.X}), np.array({self.y}))"
+        arrays = (f"np.array({part})" for part in (self.w, self.X, [int(y) for y in self.y]))
+        return f"{self.function}({', '.join(arrays)})"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,7 +117,7 @@ def _slip(name: str, fn: Callable[..., Any], mean: bool, l2: float) -> Slip | No
         expected, got = _truth(name, case, mean, l2), _answer(fn, case)
         if _agrees(got, expected):
             continue
-        if case in EXTREME:
+        if case in EXTREME or _agrees(got, expected, within=1e-3):  # as with log(p + 1e-6)
             kind = "overflow" if isinstance(got, str) or not np.isfinite(got).all() else "clipping"
         elif isinstance(got, str) or got.size != expected.size:
             kind = "raises" if isinstance(got, str) else "shape"
@@ -135,11 +140,21 @@ def _usual_slips(
     yield "sign", lambda case: -_truth(name, case, not mean, l2)
     yield "labels flipped", lambda c: _truth(name, (c[0], c[1], [1 - y for y in c[2]]), mean, l2)
     yield "penalty missing", lambda case: _truth(name, case, mean, 0.0)
+    for factor in (2, 0.5):
+        yield "penalty scale", partial(_truth, name, mean=mean, l2=factor * l2)
+    for factor in (1, 2):
+        yield "penalty scale", partial(_with_penalty_per_row, name, mean, factor * l2)
+    if not ratio:
+        return
     is_a_base = any(math.isclose(ratio * math.log(base), 1, rel_tol=1e-6) for base in (2, 10))
     yield (
         "log base" if is_a_base else "constant factor",
         lambda c: ratio * _truth(name, c, mean, l2),
     )
+
+
+def _with_penalty_per_row(name: str, mean: bool, l2: float, case: Input) -> Floats:
+    return _truth(name, case, mean, l2 * len(case[2]))
 
 
 def _truth(name: str, case: Input, mean: bool, l2: float) -> Floats:
@@ -152,12 +167,13 @@ def _answer(fn: Callable[..., Any], case: Input) -> Floats | str:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:
-            return floats(fn(*(np.array(part, dtype=np.float64) for part in case)))
+            w, X, y = case
+            return any_reals(fn(np.array(w, float), np.array(X, float), np.array(y, int)), "It")
         except Exception as error:
             return f"{type(error).__name__}: {error}"[:60]
 
 
-def _agrees(got: Floats | str, expected: Floats) -> bool:
+def _agrees(got: Floats | str, expected: Floats, within: float = 1e-6) -> bool:
     if isinstance(got, str) or got.size != expected.size:
         return False
-    return bool(np.allclose(got.ravel(), expected.ravel(), rtol=1e-6, atol=1e-9))
+    return bool(np.allclose(got.ravel(), expected.ravel(), rtol=within, atol=within / 1000))

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from reflr.arrays import AnyArray, Floats, floats, read_only
-from reflr.audit.fits import given_parameters
+from reflr.audit.fits import float64_digits, given_parameters
 from reflr.audit.measures import correct_digits
 from reflr.display import Printable, Table, listing
 from reflr.errors import InputError, RankDeficientError, SeparationError
 from reflr.fitting import certify
-from reflr.inputs.numbers import positive
 from reflr.problem import Problem
 
 Solver = Callable[[AnyArray, AnyArray, Floats | None, float, bool], tuple[Any, Any]]
 
 FLOAT32_DIGITS, FLOAT64_DIGITS = 3, 6
+_SLIPS_OF_THE_PEN = (AttributeError, ImportError, NameError, TypeError)
 _ABOUT_THE_CODE = (DeprecationWarning, FutureWarning, PendingDeprecationWarning)
 
 
@@ -32,7 +32,7 @@ class Grade(StrEnum):
     RIGHT = "right"
     """It gave the optimum or, where there is none, raised."""
     REFUSED = "refused"
-    """It raised, though there is an optimum."""
+    """It raised though there is an optimum, or it crashed, as with a ``NameError``."""
     WARNED = "wrong but warned"
     """It returned wrong numbers, with a warning that was not about deprecation."""
     SILENT = "wrong in silence"
@@ -100,19 +100,24 @@ class Case:
             except NotImplementedError as error:
                 return Result(self.name, Grade.SKIPPED, None, str(error))
             except Exception as error:
-                grade = Grade.REFUSED if self.optimum else Grade.RIGHT
+                refused = self.optimum or isinstance(error, _SLIPS_OF_THE_PEN)
+                grade = Grade.REFUSED if refused else Grade.RIGHT
                 return Result(self.name, grade, None, f"{type(error).__name__}: {error}")
         if not isinstance(answer, tuple | list) or len(answer) != 2:
-            raise InputError(f"The solver must return (coef, intercept), but returned {answer!r}.")
+            raise InputError(
+                f"The solver must return (coef, intercept), not {answer!r} ({self.name})."
+            )
         warned = any(not issubclass(each.category, _ABOUT_THE_CODE) for each in caught)
         wrong = Grade.WARNED if warned else Grade.SILENT
         if self.optimum is None:
             return Result(self.name, wrong, None, f"an answer despite: {self.verdict}")
         problem = self.problem()
-        if not self.intercept and answer[1] is not None and np.any(answer[1]):
-            return Result(self.name, wrong, 0.0, "an intercept that was not asked for")
         optimum = floats([float(value) for value in self.optimum])
-        digits = float(correct_digits(problem, given_parameters(problem, *answer), optimum).min())
+        try:
+            given = given_parameters(problem, *answer)
+        except InputError as error:
+            return Result(self.name, wrong, 0.0, str(error))
+        digits = float(correct_digits(problem, given, optimum).min())
         grade = Grade.RIGHT if digits >= self.digits else wrong
         return Result(self.name, grade, digits, f"{np.floor(10 * digits) / 10} correct digits")
 
@@ -167,13 +172,13 @@ def cases(
     """The suite, with the options of :func:`solver`. Each case serves as a pytest parameter."""
     stored = json.loads(files("reflr.audit").joinpath("suite.json").read_text(encoding="utf-8"))
     suite = [_case(**entry) for entry in stored]
-    skipped = {skip} if isinstance(skip, str) else set(skip)
+    skipped = {skip} if isinstance(skip, str) else set(skip or ())
     if unknown := skipped.difference(*(case.tags for case in suite)):
         raise InputError(
             f"No case has the name, kind or tag {listing(sorted(map(repr, unknown)))}."
         )
     default = FLOAT32_DIGITS if float32 else FLOAT64_DIGITS
-    wanted = default if digits is None else positive(digits, "digits")
+    wanted = default if digits is None else float64_digits(digits)
     suite = [replace(case, digits=wanted) for case in suite if not case.tags & skipped]
     return [each for case in suite if (each := _in_float32(case))] if float32 else suite
 

@@ -55,7 +55,7 @@ def _spanning_columns(problem: Problem, A: Floats) -> Indices:
     centred = X - X.mean(axis=0) if problem.intercept else X
     triangle, order = qr(centred / noise, mode="r", pivoting=True)
     rank = np.count_nonzero(np.abs(triangle.diagonal()) > 1)
-    return np.append(np.sort(order[:rank]), np.arange(columns, A.shape[1]))
+    return np.concatenate([np.sort(order[:rank]), np.arange(columns, A.shape[1])])
 
 
 def _distance_to(optimum: Floats, objective: BinaryObjective) -> Callable[[Floats], float]:

@@ -114,6 +114,7 @@ class _Search:
         rows, parameters = self.A.shape
         balanced = np.nan_to_num(self.shifted / self.units / self.row_noise, posinf=0, neginf=0)
         triangle, order = qr(np.linalg.qr(balanced, mode="r"), mode="r", pivoting=True)
+        order = order.astype(np.intp)
         size = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-9))
         inverse = solve_triangular(triangle[:size, :size], np.eye(size), check_finite=False)
         # Column k of the inverse combines the first k + 1 columns into a vector of length 1.
