@@ -56,7 +56,8 @@ CONVENTIONS = {
         0.0,
         "1.9",
         "free; `liblinear` penalises it",
-        "`liblinear` makes it a column of value `intercept_scaling`. The default is `C=1`.",
+        "`liblinear` makes it a column of value `intercept_scaling`. The default is `C=1`. "
+        "From 1.10, `alpha` is `1 / C`.",
     ),
     "liblinear": Convention(
         "C",

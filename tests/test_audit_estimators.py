@@ -17,6 +17,7 @@ X, y = sample(0, rows=120)
 WEIGHTS = np.random.default_rng(0).integers(1, 6, 120).astype(float)
 FRAME, WITH_ONES = pd.DataFrame(X, columns=list("abc")), sm.add_constant(X)
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-12}
+A_STRENGTH = {"alpha": 4} if "alpha" in LogisticRegression().get_params() else {"C": 0.25}
 BINOMIAL = sm.families.Binomial()
 
 pytestmark = pytest.mark.filterwarnings("ignore:GLM ridge optimization", "ignore:Sigmoid function")
@@ -31,6 +32,7 @@ def glum(**settings):
     "estimator",
     [
         LogisticRegression(**TIGHT),
+        LogisticRegression(**TIGHT).set_params(**A_STRENGTH),
         LogisticRegression(C=np.inf, fit_intercept=False, **TIGHT),
         LogisticRegression(C=0.1, class_weight="balanced", **TIGHT),
         LogisticRegression(class_weight={1: 4}, **TIGHT),
@@ -58,6 +60,7 @@ def test_text_labels_a_forgotten_weight_and_an_offset():
     assert audit.estimator(glum().fit(X, y, offset=WEIGHTS / 5), X, y, offset=WEIGHTS / 5).ok
 
 
+@pytest.mark.skipif("alpha" in A_STRENGTH, reason="scikit-learn 1.10 refuses such keys itself")
 def test_class_weights_find_labels_that_are_digits_in_text():
     fitted = LogisticRegression(class_weight={0: 1, 1: 3}, **TIGHT).fit(X, y.astype(str))
     assert audit.estimator(fitted.sparsify(), X, y.astype(str)).ok

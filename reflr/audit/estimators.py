@@ -19,8 +19,8 @@ from reflr.problem import Problem
 Reading = tuple[Problem, object, object]  # with the coefficients and the intercept
 
 # Settings that are read below, or that cannot change the optimum. Any other is refused.
-_SCIKIT_LEARN = """C class_weight dual fit_intercept intercept_scaling l1_ratio max_iter n_jobs
-    penalty random_state solver tol verbose warm_start"""
+_SCIKIT_LEARN = """C alpha class_weight dual fit_intercept intercept_scaling l1_ratio max_iter
+    n_jobs penalty random_state solver tol verbose warm_start"""
 _GLUM = """alpha cat_missing_method cat_missing_name categorical_format check_input copy_X
     drop_first expected_information family fit_intercept force_all_finite gradient_tol
     hessian_approx interaction_separator l1_ratio link max_inner_iter max_iter random_state robust
@@ -79,9 +79,11 @@ def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
     if data["offset"] is not None:
         raise InputError("scikit-learn's LogisticRegression takes no offset.")
     coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
-    older = settings.get("penalty", "deprecated")
+    older = settings.get("penalty", "")
     share = {"l1": 1.0, "l2": 0.0}.get(older, settings["l1_ratio"] or 0.0)
-    penalty = to_reflr("scikit-learn", C=np.inf if older is None else fitted.C, l1_ratio=share)
+    if "C" not in settings:  # version 1.10 calls its inverse alpha
+        settings["C"] = 1 / settings["alpha"] if settings["alpha"] else np.inf
+    penalty = to_reflr("scikit-learn", C=np.inf if older is None else settings["C"], l1_ratio=share)
     X = _in_order(X, getattr(fitted, "feature_names_in_", None), coef.size)
     options = {"l2": _ridge(penalty, "l1_ratio or penalty"), "intercept": fitted.fit_intercept}
     problem = Problem(X, **data, **options, positive=fitted.classes_[1])
@@ -90,8 +92,8 @@ def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
         problem = Problem(
             X, data["y"], sample_weight=weights, **options, positive=fitted.classes_[1]
         )
-    if fitted.solver == "liblinear" and fitted.fit_intercept:
-        value = fitted.intercept_scaling
+    if getattr(fitted, "solver_", fitted.solver) == "liblinear" and fitted.fit_intercept:
+        value = settings.get("intercept_scaling", 1.0)
         coef = np.append(coef, fitted.intercept_ / value)
         return with_penalised_intercept(problem, value), coef, None
     return problem, coef, fitted.intercept_
@@ -229,7 +231,7 @@ def _understood(fitted: Any, known: str) -> dict[str, Any]:
         default = defaults[name]
         if name not in known.split() and (type(value) is not type(default) or value != default):
             raise InputError(f"The setting {name}={value!r} is not understood.")
-    return settings
+    return {name: value for name, value in settings.items() if str(value) != "deprecated"}
 
 
 def _require(setting: str, value: object, *kinds: str) -> None:
