@@ -40,7 +40,7 @@ def fit(problem: Problem) -> Model:
     """
     attempt = _search(problem, "fit", MOST_FITTED_PARAMETERS)
     if attempt.assessment.accurate:
-        return _model(problem, attempt.parameters())
+        return _model(problem, attempt.answer())
     return _certificate(problem, attempt, digits=15, progress=False).model
 
 
@@ -99,7 +99,7 @@ def _search(problem: Problem, verb: str, most_parameters: int) -> Attempt:
     return attempt
 
 
-def _model(problem: Problem, parameters: Sequence[Fraction]) -> Model:
+def _model(problem: Problem, parameters: Sequence[Fraction | float]) -> Model:
     try:
         return Model.from_parameters(problem, [float(value) for value in parameters])
     except OverflowError:

@@ -4,6 +4,7 @@ import math
 import reprlib
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import cache
 from numbers import Complex, Real
 from typing import Any, cast
 
@@ -57,6 +58,7 @@ def may_round(array: AnyArray) -> bool:
     return array.dtype.kind == "O" or array.itemsize > (8 if array.dtype.kind == "f" else 4)
 
 
+@cache
 def resolution(dtype: np.dtype[np.generic]) -> float:
     """The relative spacing of a dtype's numbers, once they are held in float64."""
     return max(float(np.finfo(dtype.name).eps), EPSILON) if dtype.kind == "f" else EPSILON

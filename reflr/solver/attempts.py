@@ -1,6 +1,6 @@
 """The search itself: Newton's method in ever more careful arithmetic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -31,6 +31,12 @@ class Attempt:
     factor: Factor | None
     step: Floats
     assessment: Assessment
+
+    def answer(self) -> Sequence[Fraction] | Sequence[float]:
+        """:meth:`parameters`, but left as floats if they are in the user's units already."""
+        if self.design.changes_units:
+            return self.parameters()
+        return list((self.point.theta + self.step).tolist())
 
     def parameters(self) -> list[Fraction]:
         """The point plus its last step, in the user's units. Zero if the search overflowed."""

@@ -62,6 +62,10 @@ class Design:
     def _changes(self) -> tuple[bool, bool]:
         return bool(self.shift.any()), bool((self.scale != 1).any())
 
+    @property
+    def changes_units(self) -> bool:
+        return any(self._changes)
+
     def columns(self, block: slice) -> Floats:
         """One block of the new columns, without a column of ones."""
         shifted, scaled = self._changes

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from reflr.arrays import Floats, evenly_spaced
+from reflr.arrays import Floats, Mask, evenly_spaced, spans
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
+from reflr.observations import Observations
 from reflr.solver.design import Design
 from reflr.solver.factor import Factor, Method
 from reflr.solver.newton import Arithmetic, Iterate, iterates
@@ -16,6 +17,8 @@ from reflr.solver.passes import Point, plain_pass
 SAMPLED_SHARE = 0.04
 ROWS_A_PARAMETER = 20
 FEWEST_SAMPLED = 2_000
+SURVEYED_FOR_FLAGS = 1_000
+ENOUGH_FLAGGED = 100
 MOST_PLAIN_STEPS = 10
 FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first step falls short
 
@@ -78,11 +81,13 @@ def _base_rate(design: Design) -> Floats:
 
 
 def _sample(design: Design, count: int) -> Design:
-    """As many rows of one class as of the other, reweighted to stand for all the rows."""
+    """Rows of each class and rows with rare flags, reweighted to stand for all the rows."""
     data = design.data
-    classes = [rows for label in (0, 1) if len(rows := np.flatnonzero(data.y == label))]
-    chosen = [rows[evenly_spaced(len(rows), count // 2)] for rows in classes]
-    pairs = zip(classes, chosen, strict=True)
+    rare = _rare_rows(data, count)
+    strata = [np.flatnonzero(rows) for rows in (rare, ~rare & (data.y == 0), ~rare & (data.y == 1))]
+    strata = [rows for rows in strata if len(rows)]
+    chosen = [rows[evenly_spaced(len(rows), count // 2)] for rows in strata]
+    pairs = zip(strata, chosen, strict=True)
     weight = np.concatenate([design.weight[few] * (len(rows) / len(few)) for rows, few in pairs])
     sample = data.take(np.concatenate(chosen))
     # A light ridge gives the sample an optimum even if it misses a rare flag or is separated.
@@ -91,3 +96,13 @@ def _sample(design: Design, count: int) -> Design:
     if 10 * len(sample) <= len(data):  # a copy is quicker to read, and this one is small
         sample = replace(sample, X=sample.features(), source=None)
     return replace(design, data=sample, weight=weight, ridge=ridge)
+
+
+def _rare_rows(data: Observations, count: int) -> Mask:
+    """The rows that set a flag of which a sample of ``count`` rows would hold too few."""
+    survey = data.features(evenly_spaced(len(data), SURVEYED_FOR_FLAGS))
+    flags = np.flatnonzero(np.mean(survey != 0, axis=0) * count < ENOUGH_FLAGGED)
+    rare = np.zeros(len(data), dtype=bool)
+    for block in spans(len(data), 2_048) if len(flags) else []:
+        rare[block] = data.features(block)[:, flags].any(axis=1)
+    return rare
