@@ -14,7 +14,7 @@ from reflr.solver.factor import Factor, Method
 from reflr.solver.newton import Arithmetic, Iterate, iterates
 from reflr.solver.passes import Point, plain_pass
 
-SAMPLED_SHARE = 0.04
+SAMPLED_SHARE = 0.08
 ROWS_A_PARAMETER = 20
 FEWEST_SAMPLED = 2_000
 SURVEYED_FOR_FLAGS = 1_000
