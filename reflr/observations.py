@@ -44,7 +44,7 @@ class Observations:
     @property
     def distinct_rows(self) -> int:
         """How many rows of ``X`` take part."""
-        return len(self) if self.source is None else len(np.unique(self.source))
+        return len(self) if self.source is None else int(np.count_nonzero(np.bincount(self.source)))
 
     def features(self, which: slice | Indices = slice(None)) -> Floats:
         """The features of some observations."""

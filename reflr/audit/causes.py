@@ -65,7 +65,11 @@ def explain(problem: Problem, given: Floats, excess: float) -> Explanation:
         return Explanation("not converged", "The numbers, or their loss, are not finite.")
     excess /= weights_of(problem).sum()
     trials = [_tried(neighbour) for neighbour in neighbours(problem, given)]
-    two_slips = (each for trial in trials for each in _at_known_strength(trial.neighbour, problem))
+    two_slips = (
+        each
+        for near in (trial.neighbour for trial in trials)
+        for each in _at_known_strength(near, _implied_strength(near.problem, near.given), problem)
+    )
     single = [*trials, *_other_strengths(problem, given)]
     best = _best(single, excess)
     if best is None or best.left > CONVERGED / HANDICAP:
@@ -107,7 +111,7 @@ def _other_strengths(problem: Problem, given: Floats) -> Iterator[_Trial]:
     """The problem itself at the nearest strength that has a name, and at the best of all."""
     itself = Neighbour("penalty scale", "", problem, given)
     implied = _implied_strength(problem, given)
-    yield from _at_known_strength(itself, problem)
+    yield from _at_known_strength(itself, implied, problem)
     # One coefficient alone, if it is too small, is the optimum of some ridge.
     named = [problem.l2, *known_strengths(problem)]
     if len(given) > 1 and all(abs(implied - l2) > l2 / 30 for l2 in named) and implied < np.inf:
@@ -115,8 +119,8 @@ def _other_strengths(problem: Problem, given: Floats) -> Iterator[_Trial]:
         yield replace(_tried(_at_strength(itself, implied, "")), handicap=handicap)
 
 
-def _at_known_strength(neighbour: Neighbour, meant: Problem) -> Iterator[_Trial]:
-    implied, known = _implied_strength(neighbour.problem, neighbour.given), known_strengths(meant)
+def _at_known_strength(neighbour: Neighbour, implied: float, meant: Problem) -> Iterator[_Trial]:
+    known = known_strengths(meant)
     if np.isfinite(implied):
         l2 = min(known, key=lambda strength: abs(strength - implied))
         yield _tried(_at_strength(neighbour, l2, f": {known[l2]}"))
