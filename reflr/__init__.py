@@ -11,10 +11,12 @@ from reflr import (
     hessian,
     likelihood,
     metrics,
+    multinomial,
     normalizers,
     optimizers,
     penalty,
     sigmoid,
+    softmax,
 )
 from reflr.certificate import Certificate
 from reflr.errors import (
@@ -25,15 +27,16 @@ from reflr.errors import (
     SeparationError,
 )
 from reflr.fitting import certify, fit
-from reflr.model import Model
+from reflr.model import Contrasts, Model
+from reflr.path import PenaltyPath, penalty_path
 from reflr.problem import Problem
 from reflr.splitting import train_test_split
 from reflr.training import Run, Status, train
 
 __version__ = "0.1.0"
 
-# These load SymPy or matplotlib, so each is imported when it is first used.
-_ON_DEMAND = ("audit", "derivations", "oracles", "plot")
+# These load SymPy, scikit-learn or matplotlib, so each is imported when it is first used.
+_ON_DEMAND = ("audit", "derivations", "estimator", "oracles", "plot")
 
 
 def __getattr__(name: str) -> ModuleType:
@@ -44,9 +47,11 @@ def __getattr__(name: str) -> ModuleType:
 
 __all__ = [
     "Certificate",
+    "Contrasts",
     "ConvergenceError",
     "InputError",
     "Model",
+    "PenaltyPath",
     "Problem",
     "RankDeficientError",
     "ReflrError",
@@ -62,10 +67,13 @@ __all__ = [
     "hessian",
     "likelihood",
     "metrics",
+    "multinomial",
     "normalizers",
     "optimizers",
     "penalty",
+    "penalty_path",
     "sigmoid",
+    "softmax",
     "train",
     "train_test_split",
 ]

@@ -4,11 +4,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 AnyArray = NDArray[Any]
+Matrix = Any  # Floats, or a SciPy CSR array
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -18,6 +20,24 @@ _Array = TypeVar("_Array", bound=AnyArray)
 def floats(values: ArrayLike) -> Floats:
     """The values as float64, without a copy if they already are."""
     return np.asarray(values, dtype=np.float64)
+
+
+def matrix(values: object) -> Matrix:
+    """A table as float64, or as a CSR array if it is sparse."""
+    return sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values, np.float64)
+
+
+def dense(values: Matrix) -> Floats:
+    """The values as an ordinary array."""
+    return values if isinstance(values, np.ndarray) else floats(values.toarray())
+
+
+def with_ones(X: Matrix, wanted: bool = True) -> Matrix:
+    """The columns and then a column of ones, if one is ``wanted``."""
+    if not wanted:
+        return X
+    parts = [X, np.ones((X.shape[0], 1))]
+    return sparse.csr_array(sparse.hstack(parts)) if sparse.issparse(X) else np.hstack(parts)
 
 
 def read_only(array: _Array) -> _Array:

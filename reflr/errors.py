@@ -36,9 +36,13 @@ class SeparationError(ReflrError):
         kind: ``"complete"`` if no row lies on the hyperplane, else ``"quasi-complete"``.
         direction: The hyperplane in exact rationals: the coefficients, then the intercept if
             there is one. It scores every positive row at least 0 and every negative row at most 0.
+            For a multinomial problem it goes class by class, and no class outscores a row's own.
         columns: The names of the columns that the direction uses.
-        rows: The positions of the rows that it predicts perfectly, counted from 0.
+        rows: The positions of the rows that it predicts perfectly, counted from 0. For a
+            multinomial problem, those in which it rules out some class.
         up_to_rounding: Whether the other rows lie on the hyperplane only within a few ulps.
+        classes: For a multinomial problem, the classes that it separates from all the others or,
+            if there is none, those that it rules out in some rows.
     """
 
     def __init__(
@@ -50,12 +54,14 @@ class SeparationError(ReflrError):
         columns: Sequence[str] = (),
         rows: Sequence[int] = (),
         up_to_rounding: bool = False,
+        classes: Sequence[object] = (),
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.direction = list(direction)
         self.columns = tuple(columns)
         self.rows = tuple(rows)
+        self.classes = tuple(classes)
         self.up_to_rounding = up_to_rounding
 
 

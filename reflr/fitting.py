@@ -5,17 +5,22 @@ loads FLINT.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
+from reflr.arrays import Floats
 from reflr.certificate import Certificate
 from reflr.display import with_progress
 from reflr.errors import InputError
 from reflr.inputs.numbers import whole_number
+from reflr.lasso import faces
 from reflr.limits import MOST_CERTIFIED_DIGITS, MOST_CERTIFIED_PARAMETERS, MOST_FITTED_PARAMETERS
 from reflr.model import Model
 from reflr.problem import Problem, require_problem
-from reflr.proof.intervals import representative, settled
-from reflr.solver.attempts import Attempt, attempts, first_attempt
+from reflr.proof.intervals import LARGEST, Interval, of_outputs, representative, settled
+from reflr.solver.attempts import Attempt, best_attempt, first_attempt
 
 
 def fit(problem: Problem) -> Model:
@@ -26,10 +31,13 @@ def fit(problem: Problem) -> Model:
     deviation or, with no intercept, the root mean square. ``fit`` checks this by an estimate in
     float64; :func:`certify` proves it.
 
+    With ``l1`` the zeros are exact. If the optimum is not unique, one of them is returned, the same
+    each time, and its ``unique`` is ``False``.
+
     Raises:
         RankDeficientError: With no penalty, if columns are linearly dependent.
         SeparationError: With no penalty, if a hyperplane separates the classes.
-        InputError: If there are more than 5,000 parameters.
+        InputError: With no penalty, if there are more than 5,000 parameters.
         ConvergenceError: If the promised accuracy is out of reach.
 
     >>> fit(Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1]))
@@ -38,21 +46,33 @@ def fit(problem: Problem) -> Model:
       x0          1.21402758585
       intercept  -4.24909655048
     """
-    attempt = _search(problem, "fit", MOST_FITTED_PARAMETERS)
+    require_problem(problem)
+    return fit_from(problem, None)
+
+
+def fit_from(problem: Problem, near: Floats | None) -> Model:
+    """:func:`fit`, perhaps sooner for starting at ``near``, in the order of ``parameter_names``."""
+    data = problem.observations
+    if problem.l1:
+        found = faces.optimum(data, near)
+        return replace(_model(problem, found.values), unique=not found.free)
+    attempt = search(problem, near=None if near is None else data.from_outputs(near))
     if attempt.assessment.accurate:
         return _model(problem, attempt.answer())
-    return _certificate(problem, attempt, digits=15, progress=False).model
+    return _model(problem, [representative(each) for each in _proved(attempt, 15, False)])
 
 
 def certify(problem: Problem, digits: int = 20, *, progress: bool = False) -> Certificate:
     """The optimum of ``problem`` with a proof, in ball arithmetic.
 
     Args:
-        problem: At most 1,000 parameters.
+        problem: With no ``l2``, at most 1,000 parameters that are not held at zero by ``l1``.
         digits: Each interval has a relative width of at most ``10**-digits``. At most 1,000.
         progress: Whether to count the steps on a progress bar.
 
     Raises:
+        RankDeficientError: With ``l1``, if the optimum is not unique.
+        ConvergenceError: With ``l1``, if a coefficient is on the very point of leaving zero.
         ReflrError: The same errors as :func:`fit`.
 
     >>> certify(Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1]), digits=30).model.intercept
@@ -61,47 +81,65 @@ def certify(problem: Problem, digits: int = 20, *, progress: bool = False) -> Ce
     digits = whole_number(digits, "digits", least=1)
     if digits > MOST_CERTIFIED_DIGITS:
         raise InputError(f"certify takes at most {MOST_CERTIFIED_DIGITS:,} digits, not {digits:,}.")
-    attempt = _search(problem, "certify", MOST_CERTIFIED_PARAMETERS)
-    return _certificate(problem, attempt, digits, progress)
-
-
-def _certificate(problem: Problem, attempt: Attempt, digits: int, progress: bool) -> Certificate:
-    from reflr.handover import refine_attempt
-
-    stages = refine_attempt(attempt, lambda intervals: settled(intervals, digits))
-    for stage in with_progress(stages, "certify", shown=progress):
-        intervals = tuple(stage.intervals or ())
-    model = _model(problem, [representative(interval) for interval in intervals])
-    return Certificate(intervals, model, digits, tuple(problem.parameter_names))
-
-
-def _search(problem: Problem, verb: str, most_parameters: int) -> Attempt:
-    """The best that float64 can do, once it is known that there is an optimum to find."""
     require_problem(problem)
-    parameters = problem.observations.parameters
-    if parameters > most_parameters:
+    if problem.l1:
+        intervals = _proved_with_zeros(problem, digits, progress)
+    else:
+        intervals = _proved(search(problem, "certify", MOST_CERTIFIED_PARAMETERS), digits, progress)
+    model = _model(problem, [representative(interval) for interval in intervals])
+    return Certificate(tuple(intervals), model, digits, tuple(problem.parameter_names))
+
+
+def search(
+    problem: Problem,
+    verb: str = "fit",
+    most_parameters: int = MOST_FITTED_PARAMETERS,
+    near: Floats | None = None,
+) -> Attempt:
+    """The best that float64 can do, once it is known that there is a smooth optimum to find."""
+    data = problem.observations
+    if not problem.l2 and data.parameters > most_parameters:
         raise InputError(
-            f"{verb} takes at most {most_parameters:,} parameters, but the problem has "
-            f"{parameters:,}. Use fewer columns."
+            f"With no penalty, {verb} takes at most {most_parameters:,} parameters, but the "
+            f"problem has {data.parameters:,}. Use fewer columns, or set l2 > 0."
         )
-    if not problem.l2 and problem.observations.distinct_rows < parameters:
+    if not problem.l2 and data.distinct_rows < data.width:
         from reflr.verdicts.refusals import too_few_rows
 
         raise too_few_rows(problem)
-    first = first_attempt(problem.observations)
+    first = first_attempt(data, near)
     if not first.assessment.robust and not problem.l2:
         from reflr.verdicts.refusals import require_optimum
 
         require_optimum(problem, first)
-    for attempt in attempts(first):
-        if attempt.assessment.accurate:
-            break
-    return attempt
+    return best_attempt(first)
 
 
-def _model(problem: Problem, parameters: Sequence[Fraction | float]) -> Model:
-    try:
-        return Model.from_parameters(problem, [float(value) for value in parameters])
-    except OverflowError:
-        _, name = max(zip(map(abs, parameters), problem.parameter_names, strict=True))
-        raise InputError(f"The coefficient of {name!r} overflows float64. Rescale it.") from None
+def _proved(attempt: Attempt, digits: int, progress: bool) -> list[Interval]:
+    from reflr.handover import refine_attempt
+
+    data = attempt.design.data
+    stages = refine_attempt(attempt, lambda found: settled(of_outputs(found, data), digits))
+    for stage in with_progress(stages, "certify", shown=progress):
+        intervals = stage.intervals or []
+    return of_outputs(intervals, data)
+
+
+def _proved_with_zeros(problem: Problem, digits: int, progress: bool) -> list[Interval]:
+    from reflr.verdicts.refusals import not_unique, tied
+
+    found = faces.optimum(problem.observations, None, digits, progress)
+    if found.free or found.intervals is None:
+        raise not_unique(problem, found.free)
+    if found.ties:
+        raise tied(problem, found.ties)
+    return found.intervals
+
+
+def _model(problem: Problem, values: Sequence[Fraction | float] | Floats) -> Model:
+    if not isinstance(values, np.ndarray):
+        values = np.array([float(each) if -LARGEST < each < LARGEST else np.inf for each in values])
+    if not np.isfinite(values).all():
+        name = problem.parameter_names[np.isfinite(values).argmin()]
+        raise InputError(f"The coefficient of {name!r} overflows float64. Rescale it.")
+    return Model.from_parameters(problem, values)

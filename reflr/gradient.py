@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reflr.arrays import Floats, floats
+from reflr.arrays import Floats, floats, matrix
 from reflr.likelihood import per_row, scores
 from reflr.sigmoid import sigmoid
 
@@ -55,5 +55,5 @@ def gradient(
     """
     z = scores(X, coef, intercept, offset)
     r = per_row(sample_weight, z, "sample_weight") * residual(z, per_row(y, z, "y"))
-    by_coef = r @ floats(X)
+    by_coef: Floats = r @ matrix(X)
     return by_coef if intercept is None else np.append(by_coef, r.sum())

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reflr.arrays import Floats, floats
+from reflr.arrays import Floats, dense, floats, matrix, with_ones
 from reflr.likelihood import per_row, scores
 
 
@@ -43,5 +43,5 @@ def hessian(
     """
     z = scores(X, coef, intercept, offset)
     c = per_row(sample_weight, z, "sample_weight") * curvature(z)
-    rows = floats(X) if intercept is None else np.column_stack([floats(X), np.ones(len(c))])
-    return floats((rows.T * c) @ rows)
+    rows = with_ones(matrix(X), intercept is not None)
+    return dense((rows.T * c) @ rows)

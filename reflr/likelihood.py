@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reflr.arrays import Floats, floats
+from reflr.arrays import Floats, floats, matrix
 from reflr.errors import InputError
 from reflr.sigmoid import log_sigmoid
 
@@ -29,7 +29,7 @@ def scores(
     """
     if np.ndim(coef) != 1 or np.shape(X)[-1:] != np.shape(coef):
         raise InputError(f"X has shape {np.shape(X)}, which coef of {np.shape(coef)} does not fit.")
-    z = floats(X) @ floats(coef)
+    z: Floats = matrix(X) @ floats(coef)
     return z + (intercept or 0.0) + per_row(offset, z, "offset")
 
 

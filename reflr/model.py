@@ -1,6 +1,8 @@
 """``Model``: coefficients, and the predictions that follow from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +12,14 @@ from reflr.display import Printable, Table
 from reflr.errors import InputError
 from reflr.inputs.containers import refuse_where, require_same_index
 from reflr.inputs.features import column_names, read_matching
-from reflr.inputs.labels import read_labels
+from reflr.inputs.labels import position_of, read_labels
 from reflr.inputs.numbers import row_values, row_weights
 from reflr.likelihood import scores
 from reflr.problem import Problem
 from reflr.sigmoid import log_sigmoid, sigmoid
+from reflr.softmax import log_softmax, softmax
+
+MOST_PRINTED_CLASSES = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,64 +29,92 @@ class Model(Printable):
     The methods read a frame by column name if the model has names, and all else by position.
 
     Attributes:
-        coef: One coefficient a column.
-        intercept: The intercept, or 0.0 if none was fitted.
-        classes: The two labels, the positive one last.
+        coef: One coefficient a column. A multinomial model has a row of them for each class, and
+            the rows sum to zero.
+        intercept: The intercept, or 0.0 if none was fitted. A multinomial model has one a class,
+            and they sum to zero.
+        classes: The labels. Of a binary model's two, the positive one is last.
         feature_names: The names of the columns if it was fitted on a frame, else ``None``.
         needs_offset: Whether it was fitted with an offset, so that predictions need one too.
+        unique: ``False`` if other coefficients fit exactly as well, as they may with ``l1``.
     """
 
     coef: Floats
-    intercept: float
+    intercept: Any
     classes: AnyArray
     feature_names: tuple[str, ...] | None = None
     needs_offset: bool = False
+    unique: bool = True
 
     @classmethod
     def from_parameters(cls, problem: Problem, parameters: ArrayLike) -> "Model":
-        """The model of ``problem`` with these coefficients, then its intercept if it has one."""
-        vector, columns = np.array(parameters, dtype=np.float64), problem.X.shape[1]
+        """The model of ``problem`` with these values, in the order of its ``parameter_names``."""
+        table, columns = np.array(parameters, dtype=np.float64), problem.X.shape[1]
+        table = table.reshape(len(problem.classes), -1) if problem.multinomial else table
+        intercept = table[..., columns] if problem.intercept else np.zeros(table.shape[:-1])
         return cls(
-            coef=read_only(vector[:columns]),
-            intercept=float(vector[columns]) if problem.intercept else 0.0,
+            coef=read_only(table[..., :columns]),
+            intercept=read_only(intercept) if problem.multinomial else float(intercept),
             classes=problem.classes,
             feature_names=problem.feature_names,
             needs_offset=problem.offset is not None,
         )
 
+    @property
+    def multinomial(self) -> bool:
+        """Whether it has one score a class."""
+        return np.ndim(self.coef) == 2
+
     def parameters(self, problem: Problem) -> Floats:
-        """The coefficients, then the intercept if ``problem`` has one."""
-        return np.append(self.coef, self.intercept) if problem.intercept else self.coef.copy()
+        """The coefficients, then the intercept if ``problem`` has one; class by class if many."""
+        return self._terms()[:, : None if problem.intercept else -1].flatten()
+
+    def contrasts(self, baseline: object = None) -> "Contrasts":
+        """The log-odds of each other class against ``baseline``, which by default is the first."""
+        k = 0 if baseline is None else position_of(baseline, self.classes, "baseline")
+        terms = self._terms() if self.multinomial else np.outer([0, 1], self._terms())
+        others = read_only(np.delete(terms - terms[k], k, axis=0))
+        classes, label = np.delete(self.classes, k), self.classes.tolist()[k]
+        return Contrasts(others[:, :-1], others[:, -1], classes, label, self.feature_names)
 
     def decision_function(self, X: object, *, offset: object = None) -> Floats:
-        """The score of each row: the log-odds of the positive class."""
+        """The log-odds of each row's positive class or, if multinomial, each class's score."""
         if offset is None and self.needs_offset:
             raise InputError(
                 "This model was fitted with an offset. Pass offset= for the new rows, "
                 "or offset=0 to predict without one."
             )
-        values = read_matching(X, self.feature_names, len(self.coef)).values
-        offsets = 0.0 if offset is None else row_values(offset, "offset", len(values))
+        if offset is not None and self.multinomial:
+            raise InputError("A multinomial model takes no offset.")
+        columns = np.shape(self.coef)[-1]
+        values = read_matching(X, self.feature_names, columns, or_sparse=True).values
+        offsets = 0.0 if offset is None else row_values(offset, "offset", values.shape[0])
         require_same_index(X=X, offset=offset)
         with np.errstate(all="ignore"):
-            z = scores(values, self.coef, self.intercept, offsets)
-        refuse_where(~np.isfinite(z), "X", "values so large that the score overflows")
+            if self.multinomial:
+                z: Floats = values @ np.transpose(self.coef) + self.intercept
+            else:
+                z = scores(values, self.coef, self.intercept, offsets)
+        overflowed = np.asarray(~np.isfinite(z).all(axis=tuple(range(1, z.ndim))))
+        refuse_where(overflowed, "X", "values so large that the score overflows")
         return z
 
     def predict_proba(self, X: object, *, offset: object = None) -> Floats:
         """The probability of each class, one column a class in the order of ``classes``."""
         z = self.decision_function(X, offset=offset)
-        return sigmoid(np.column_stack([-z, z]))
+        return softmax(z) if self.multinomial else sigmoid(np.column_stack([-z, z]))
 
     def predict_log_proba(self, X: object, *, offset: object = None) -> Floats:
         """The logarithm of :meth:`predict_proba`, accurate where that rounds to 0 or 1."""
         z = self.decision_function(X, offset=offset)
-        return log_sigmoid(np.column_stack([-z, z]))
+        return log_softmax(z) if self.multinomial else log_sigmoid(np.column_stack([-z, z]))
 
     def predict(self, X: object, *, offset: object = None) -> AnyArray:
-        """The likelier label of each row. A probability of exactly 0.5 counts as positive."""
-        positive = self.decision_function(X, offset=offset) >= 0
-        return self.classes[positive.astype(np.intp)]
+        """The likeliest label of each row. A tie goes to the later class, so 0.5 is positive."""
+        z = self.decision_function(X, offset=offset)
+        if self.multinomial:
+            return np.asarray(self.classes[::-1][z[:, ::-1].argmax(axis=1)])
+        return self.classes[(z >= 0).astype(np.intp)]
 
     def score(
         self, X: object, y: object, *, sample_weight: object = None, offset: object = None
@@ -94,16 +127,58 @@ class Model(Printable):
         require_same_index(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if not weights.any():
             raise InputError("The data are empty: there is no row of positive weight to score.")
-        known = (labels == self.classes[0]) | (labels == self.classes[1])
+        known = np.any([labels == label for label in self.classes], axis=0)
         refuse_where(~known & (weights > 0), "y", f"a label outside {self.classes.tolist()}")
         return float(np.average(predicted == labels, weights=weights))
 
+    def _terms(self) -> Floats:
+        return np.column_stack([np.atleast_2d(self.coef), np.atleast_1d(self.intercept)])
+
     def _table(self) -> Table:
-        negative, positive = self.classes.tolist()
-        names = [*column_names(self.feature_names, len(self.coef)), "intercept"]
-        values = [f"{value:.12g}" for value in [*self.coef, self.intercept]]
-        return Table(
-            f"Logistic model: {positive!r} (positive) against {negative!r}",
-            ["", "coefficient"],
-            list(zip(names, values, strict=True)),
-        )
+        labels, terms = self.classes.tolist(), self._terms()
+        if self.multinomial:
+            title = f"Multinomial model of {len(labels)} classes: each row sums to zero"
+            return _by_term(title, labels, terms, self.feature_names)
+        title = f"Logistic model: {labels[1]!r} (positive) against {labels[0]!r}"
+        notes = [] if self.unique else ["Not unique: other coefficients fit exactly as well."]
+        return _by_term(title, ["coefficient"], terms, self.feature_names, notes)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Contrasts(Printable):
+    """The log-odds of each class against a baseline, as statsmodels and R report a fit.
+
+    Attributes:
+        coef: One row for each of ``classes``.
+        intercept: One for each of ``classes``.
+        classes: Every class but the ``baseline``.
+    """
+
+    coef: Floats
+    intercept: Floats
+    classes: AnyArray
+    baseline: object
+    feature_names: tuple[str, ...] | None
+
+    def _table(self) -> Table:
+        title, terms = f"Log-odds against {self.baseline!r}", np.c_[self.coef, self.intercept]
+        return _by_term(title, self.classes.tolist(), terms, self.feature_names)
+
+
+def _by_term(
+    title: str,
+    headings: Sequence[object],
+    terms: Floats,
+    feature_names: Sequence[str] | None,
+    notes: Sequence[str] = (),
+) -> Table:
+    """A row for each column and the intercept, and a column for each row of ``terms``."""
+    names = [*column_names(feature_names, terms.shape[1] - 1), "intercept"]
+    shown, digits = terms[:MOST_PRINTED_CLASSES].T.tolist(), 12 if len(terms) <= 3 else 6
+    rows = [
+        [name, *(f"{value + 0:.{digits}g}" for value in values)]
+        for name, values in zip(names, shown, strict=True)
+    ]
+    if len(terms) > MOST_PRINTED_CLASSES:
+        notes = [*notes, f"The first {MOST_PRINTED_CLASSES} of {len(terms)} classes are shown."]
+    return Table(title, ["", *map(str, headings[:MOST_PRINTED_CLASSES])], rows, notes)

@@ -65,16 +65,18 @@ class Normalizer(Printable):
         """
         require_type(model, Model)
         names, columns = self.feature_names, len(self._width)
-        if len(model.coef) != columns or (names and model.feature_names not in (None, names)):
+        found = np.shape(model.coef)[-1]
+        if found != columns or (names and model.feature_names not in (None, names)):
             raise InputError(
-                f"The model's columns are {column_names(model.feature_names, len(model.coef))}, "
+                f"The model's columns are {column_names(model.feature_names, found)}, "
                 f"but the normalizer's are {column_names(names, columns)}."
             )
         coef = model.coef / self._width
+        intercept = model.intercept - coef @ self._remainder - coef @ self._anchor
         return replace(
             model,
             coef=read_only(np.ldexp(coef, -self._exponent)),
-            intercept=float(model.intercept - coef @ self._remainder - coef @ self._anchor),
+            intercept=read_only(intercept) if model.multinomial else float(intercept),
             feature_names=names or model.feature_names,
         )
 

@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.ticker import MaxNLocator
 
 from reflr import activations as functions
@@ -21,14 +21,17 @@ from reflr.inputs.containers import require_same_index, require_type
 from reflr.inputs.features import Features, column_names, read_features, read_matching
 from reflr.inputs.labels import read_labels
 from reflr.model import Model
-from reflr.objective import BinaryObjective
+from reflr.objective import objective_of
+from reflr.path import PenaltyPath
 from reflr.problem import Problem
+from reflr.softmax import softmax
 from reflr.training import Run
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 MARKERS = "os^Dv<>"
 DASHES = ("-", "--", "-.", ":")
 GRID = 120
+MOST_LINES = 300
 
 Runs = Run | Sequence[Run] | Mapping[str, Run]
 
@@ -43,23 +46,22 @@ def boundary(
 ) -> Axes:
     """The classes, the line where the model's probability is 0.5, and that probability as shading.
 
+    For a multinomial model, the lines part the regions in which each class is the likeliest, and
+    the shading mixes the classes' colours by their probabilities.
+
     ``offset`` is the one offset at which to draw a model that was fitted with offsets.
     """
     require_type(model, Model)
-    features = read_matching(X, model.feature_names, len(model.coef))
+    features = read_matching(X, model.feature_names, np.shape(model.coef)[-1])
     ax = _scatter(features, X, y, model.classes.tolist(), ax)
     limits = ax.get_xlim(), ax.get_ylim()
     across, up = np.meshgrid(*(np.linspace(*pair, GRID) for pair in limits))
     points = np.column_stack([across.ravel(), up.ravel()])
-    z = model.decision_function(points, offset=offset).reshape(GRID, GRID)
-    shades = LinearSegmentedColormap.from_list("probability", ["#9CC8E1", "white", "#EFC09C"])
-    shading = ax.contourf(
-        across, up, functions.sigmoid(z), np.linspace(0, 1, 11), cmap=shades, zorder=0
-    )
-    bar = ax.figure.colorbar(shading, ax=ax)
-    bar.set_label(f"probability of {model.classes.tolist()[-1]}", parse_math=False)
-    if z.min() < 0 < z.max():  # a contour has no slope to compute, so it may be vertical
-        ax.contour(across, up, z, [0], colors="black", linewidths=1.5)
+    z = model.decision_function(points, offset=offset)
+    if model.multinomial:
+        _regions(ax, across, up, z.reshape(GRID, GRID, -1))
+    else:
+        _two_sides(ax, across, up, z.reshape(GRID, GRID), model.classes.tolist()[-1])
     ax.set(xlim=limits[0], ylim=limits[1])
     return ax
 
@@ -94,7 +96,7 @@ def paths(problem: Problem, runs: Runs, *, ax: Axes | None = None) -> Axes:
 
     The picture frames the runs, unless the limits of ``ax`` were set beforehand.
     """
-    named, objective = _named(runs), BinaryObjective(problem)
+    named, objective = _named(runs), objective_of(problem)
     sizes = {len(problem.parameter_names), *(run.iterates.shape[1] for _, run in named)}
     if sizes != {2}:
         raise InputError(f"paths draws two parameters, intercept included, not {max(sizes - {2})}.")
@@ -116,6 +118,35 @@ def paths(problem: Problem, runs: Runs, *, ax: Axes | None = None) -> Axes:
     return _legend(ax, lines, [name for name, _ in named])
 
 
+def penalty_path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
+    """Each coefficient against the strength of the penalty, which weakens to the right.
+
+    The seven that grow largest are named, and any others are grey.
+    """
+    require_type(path, PenaltyPath)
+    order, model = np.argsort(path.strengths), path.models[0]
+    strengths, coefs = path.strengths[order], path.coefs[order].reshape(len(order), -1)
+    names = column_names(model.feature_names, np.shape(model.coef)[-1])
+    if model.multinomial:
+        names = [f"{label}:{name}" for label in model.classes.tolist() for name in names]
+    sizes = np.abs(coefs).max(axis=0)
+    ranked, ax, lines = np.argsort(-sizes, kind="stable"), _axes(ax), []
+    named, rest = np.sort(ranked[: len(COLOURS)]), ranked[len(COLOURS) :]
+    ax.plot(strengths, coefs[:, rest[sizes[rest] > 0][:MOST_LINES]], color="#BBBBBB", linewidth=0.7)
+    for j, colour, dashes in zip(named, COLOURS, cycle(DASHES)):
+        marker = "o" if len(order) == 1 else ""
+        lines += ax.plot(strengths, coefs[:, j], color=colour, linestyle=dashes, marker=marker)
+    ax.axhline(0, color="black", linewidth=0.6, zorder=0)
+    if strengths[0] > 0:
+        ax.set_xscale("log")
+    else:  # a logarithmic axis has no place for 0
+        ax.set_xscale("symlog", linthresh=strengths.min(where=strengths > 0, initial=1))
+        ax.set_xlim(left=0)
+    ax.xaxis.set_inverted(True)
+    ax.set(xlabel=path.penalty, ylabel="coefficient")
+    return _legend(ax, lines, [names[j] for j in named])
+
+
 def activations(*, derivatives: bool = False, ax: Axes | None = None) -> Axes:
     """The sigmoid, tanh and ReLU, or their derivatives."""
     ax, z, names = _axes(ax), np.linspace(-4, 4, 801), ["sigmoid", "tanh", "relu"]
@@ -127,6 +158,26 @@ def activations(*, derivatives: bool = False, ax: Axes | None = None) -> Axes:
     ax.set_ylim((-0.05, 1.1) if derivatives else (-1.1, 2))
     ax.grid(alpha=0.3)
     return _legend(ax, lines, ["sigmoid", "tanh", "ReLU"])
+
+
+def _two_sides(ax: Axes, across: Floats, up: Floats, z: Floats, positive: object) -> None:
+    shades = LinearSegmentedColormap.from_list("probability", ["#9CC8E1", "white", "#EFC09C"])
+    shading = ax.contourf(
+        across, up, functions.sigmoid(z), np.linspace(0, 1, 11), cmap=shades, zorder=0
+    )
+    ax.figure.colorbar(shading, ax=ax).set_label(f"probability of {positive}", parse_math=False)
+    if z.min() < 0 < z.max():  # a contour has no slope to compute, so it may be vertical
+        ax.contour(across, up, z, [0], colors="black", linewidths=1.5)
+
+
+def _regions(ax: Axes, across: Floats, up: Floats, z: Floats) -> None:
+    colours = np.array([to_rgb(colour) for colour in COLOURS[: z.shape[-1]]])
+    tints = (1 - 0.3 * softmax(z) @ (1 - colours)).clip(0, 1)
+    ax.pcolormesh(across, up, tints, shading="nearest", zorder=0, rasterized=True)
+    for k in range(z.shape[-1]):
+        lead = z[..., k] - np.delete(z, k, axis=-1).max(axis=-1)
+        if lead.min() < 0 < lead.max():
+            ax.contour(across, up, lead, [0], colors="black", linewidths=1.5)
 
 
 def _scatter(

@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy import sparse
 
 from reflr.arrays import Indices
 from reflr.errors import InputError
@@ -15,14 +16,15 @@ def train_test_split(*inputs: object, test_share: float = 0.2, seed: int = 0) ->
     """Split inputs at the same random rows: the training part of each, then its test part.
 
     The test part gets ``test_share`` of the rows, rounded. Both parts are shuffled, and the same
-    ``seed`` gives the same split. Frames and series stay what they are; lists become arrays.
+    ``seed`` gives the same split. Frames and series stay what they are; lists become arrays, and
+    sparse matrices CSR arrays.
 
     >>> X_train, X_test, y_train, y_test = train_test_split(np.eye(10), np.arange(10), seed=1)
     >>> X_train.shape, X_test.shape
     ((8, 10), (2, 10))
     """
     tables = [_table(data, f"Input {k}") for k, data in enumerate(inputs)]
-    lengths = [len(table) for table in tables]
+    lengths = [table.shape[0] for table in tables]
     if len(set(lengths)) != 1:
         raise InputError(f"The inputs must have one length, but their lengths are {lengths}.")
     require_same_index(**{f"input {k}": data for k, data in enumerate(inputs)})
@@ -36,6 +38,8 @@ def train_test_split(*inputs: object, test_share: float = 0.2, seed: int = 0) ->
 
 
 def _table(data: object, what: str) -> Any:
+    if sparse.issparse(data):
+        return sparse.csr_array(data)
     for table in (as_frame(data, what), as_series(data)):
         if table is not None:
             return table

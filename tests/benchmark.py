@@ -13,6 +13,7 @@ from functools import partial
 from importlib.metadata import version
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 import reflr
@@ -25,20 +26,40 @@ WORKLOADS = [  # rows, columns, kind, l2
     (1_000_000, 50, "standard", 1.0),
     (1_000_000, 50, "raw", 1.0),
     (50_000, 500, "raw", 1.0),
+    (50_000, 50, "10 classes", 1.0),
+    (100_000, 100, "lasso", 0.0),
+    (20_000, 100_000, "sparse", 1.0),
 ]
+SCIKIT_LEARN = {  # the solvers worth timing, where `newton-cholesky` is not the only one
+    "standard": ["newton-cholesky", "lbfgs", "newton-cg"],
+    "10 classes": ["newton-cg", "lbfgs", "newton-cholesky"],
+    "lasso": ["liblinear", "saga"],
+    "sparse": ["newton-cg", "lbfgs", "liblinear", "sag", "saga"],
+}
+TOLERANCES = (1e-5, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11)
 
 
 def make_data(rows, columns, kind):
     """standard: independent normals. raw: correlated, off centre, in units from 0.01 to 100.
     rare: half are flags, down to 1 row in 5,000, with about 2% positives, sorted by label.
+    10 classes, lasso: independent normals, of which the lasso's labels depend on one in five.
+    sparse: 50 normals a row, in random columns.
     """
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((rows, columns))
+    if kind == "sparse":
+        places = np.repeat(np.arange(rows), 50), rng.integers(columns, size=50 * rows)
+        X = sparse.csr_array((rng.standard_normal(50 * rows), np.int32(places)), (rows, columns))
+    else:
+        X = rng.standard_normal((rows, columns))
+    if kind == "10 classes":
+        signal = 1.5 * X @ rng.standard_normal((columns, 10)) / np.sqrt(columns)
+        return X, np.argmax(signal + rng.gumbel(size=signal.shape), axis=1)
     if kind == "raw":
         X = X @ np.linalg.cholesky(0.9 ** np.abs(np.subtract.outer(*[np.arange(columns)] * 2))).T
     if kind == "rare":
         X[:, ::2] = rng.random((rows, columns // 2)) < np.geomspace(2e-4, 0.3, columns // 2)
-    signal = X @ rng.standard_normal(columns)
+    matters = np.arange(columns) % 5 == 0 if kind == "lasso" else 1
+    signal = X @ (rng.standard_normal(columns) * matters)
     signal = 1.5 * (signal - signal.mean()) / signal.std()
     y = 1.0 * (rng.random(rows) < expit(signal - (5 if kind == "rare" else 0.5)))
     if kind == "raw":
@@ -46,32 +67,43 @@ def make_data(rows, columns, kind):
     return (X[np.argsort(y)], np.sort(y)) if kind == "rare" else (X, y)
 
 
-def ours(X, y, l2=0.0):
+def terms(coef, intercept):
+    return np.column_stack([np.atleast_2d(coef), np.atleast_1d(intercept)])
+
+
+def ours(X, y, **options):
     with suppress(reflr.SeparationError, reflr.RankDeficientError):
-        model = reflr.fit(reflr.Problem(X, y, l2=l2))
-        return np.append(model.coef, model.intercept)
+        model = reflr.fit(reflr.Problem(X, y, **options))
+        return terms(model.coef, model.intercept)
 
 
-def peers(X, y, l2, kind):
+def peers(X, y, kind, l2, l1):
     from glum import GeneralizedLinearRegressor
+    from skglm import SparseLogisticRegression
     from sklearn.linear_model import LogisticRegression
     from statsmodels.api import Logit
 
     def fitted(estimator):
         estimator.fit(X, y)
-        return np.append(estimator.coef_, estimator.intercept_)
+        return terms(estimator.coef_, estimator.intercept_)
 
     def scikit_learn(solver, tol):
-        return fitted(LogisticRegression(C=1 / l2 if l2 else np.inf, solver=solver, tol=tol))
+        options = reflr.conventions.from_reflr("scikit-learn", l2=l2, l1=l1)
+        # liblinear penalises the intercept, unless its column is large enough to hide that.
+        options["intercept_scaling"] = 1e7 if l1 else 1e3
+        return fitted(LogisticRegression(**options, solver=solver, tol=tol, max_iter=1_000))
 
     def glum(tol):
-        options = {"family": "binomial", "alpha": l2 / len(y), "gradient_tol": tol}
-        return fitted(GeneralizedLinearRegressor(**options))
+        options = reflr.conventions.from_reflr("glum", l2=l2, l1=l1, rows=len(y))
+        return fitted(GeneralizedLinearRegressor(family="binomial", **options, gradient_tol=tol))
 
-    solvers = ["newton-cholesky", *(["lbfgs", "newton-cg"] if kind == "standard" else [])]
-    found = {f"scikit-learn `{name}`": partial(scikit_learn, name) for name in solvers}
-    found["glum"] = glum
-    if not l2:
+    solvers = SCIKIT_LEARN.get(kind, ["newton-cholesky"])
+    found = {} if kind in ("10 classes", "sparse") else {"glum": glum}
+    found |= {f"scikit-learn `{name}`": partial(scikit_learn, name) for name in solvers}
+    if l1:
+        SparseLogisticRegression(alpha=1e-3).fit(X[:999], y[:999])  # it compiles on first use
+        found["skglm"] = lambda tol: fitted(SparseLogisticRegression(alpha=l1 / len(y), tol=tol))
+    elif not l2:
         with_ones = np.c_[X, np.ones(len(y))]
         found["statsmodels"] = lambda tol: Logit(y, with_ones).fit(disp=0, tol=1e3 * tol).params
     return found
@@ -89,24 +121,38 @@ def best_times(calls, rounds):
     return np.min([[turn(call) for call in calls] for _ in range(rounds)], axis=0)
 
 
+def qualified(solvers, answer, scale):
+    """Each peer at its loosest tolerance that gives 8 digits, unless it is far behind by then."""
+    entrants, notes, best = {}, [], np.inf
+    for name, solve in solvers.items():
+        for tol in TOLERANCES:
+            start = time.perf_counter()
+            digits = -np.log10(np.max(np.abs(solve(tol) - answer) / scale) + 1e-17)
+            seconds = time.perf_counter() - start
+            if digits >= 8 or seconds > 4 * best + 0.1:
+                break
+        if digits >= 8:
+            entrants[name], best = partial(solve, tol), min(best, seconds)
+        notes.append(f"{name} {digits:.1f} digits in {seconds:.2g} s")
+    return entrants, notes
+
+
 def race(rows, columns, kind, l2):
     X, y = make_data(rows, columns, kind)
+    l1 = np.abs((y - y.mean()) @ X).max() / 50 if kind == "lasso" else 0.0
+    mine = partial(ours, X, y, l2=l2, l1=l1, multinomial=kind == "10 classes")
     tracemalloc.start()
-    answer = ours(X, y, l2)
-    memory = tracemalloc.get_traced_memory()[1] / X.nbytes
+    answer, peak = mine(), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    scale = np.maximum(np.abs(answer), np.append(1 / X.std(axis=0), 1))
-    entrants = {}
-    for name, solve in peers(X, y, l2, kind).items():
-        for tol in (1e-5, 1e-7, 1e-9, 1e-11):
-            if (np.abs(solve(tol) - answer) <= 1e-8 * scale).all():
-                entrants[name] = partial(solve, tol)
-                break
-    calls = [partial(ours, X, y, l2), *entrants.values()]
-    mine, *theirs = best_times(calls, rounds=50 if rows < 10_000 else 2)
+    spread = np.sqrt(np.maximum((X**2).mean(axis=0) - X.mean(axis=0) ** 2, 1e-300))
+    scale = np.maximum(np.abs(answer), np.append(1 / spread, 1))
+    entrants, notes = qualified(peers(X, y, kind, l2, l1), answer, scale)
+    seconds, *theirs = best_times([mine, *entrants.values()], rounds=50 if rows < 10_000 else 2)
     best, name = min(zip(theirs, entrants, strict=True))
-    cells = [f"{rows:,} × {columns}", kind, f"{l2:g}", f"{mine:.2g}", name, f"{best / mine:.1f}"]
-    print("|", " | ".join(cells), f"| {memory:.2f} |", flush=True)
+    cells = [f"{rows:,} × {columns:,}", kind, f"{l2:g}", f"{seconds:.2g}", name]
+    cells += [f"{best / seconds:.1f}", f"{peak / 1e6:.2g}" if peak < 1e8 else f"{peak / 1e6:.0f}"]
+    print("|", " | ".join(cells), "|", flush=True)
+    return f"{rows:,} × {columns:,} {kind}: {'; '.join(notes)}"
 
 
 def own_costs():
@@ -125,12 +171,15 @@ def own_costs():
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", help="only these kinds of data, such as lasso")
+    kinds = parser.parse_args().kinds
     warnings.simplefilter("ignore")
-    packages = ["numpy", "scikit-learn", "statsmodels", "glum"]
+    packages = ["numpy", "scikit-learn", "statsmodels", "glum", "skglm"]
     print(", ".join(f"{name} {version(name)}" for name in packages))
-    print("| Size | Data | `l2` | reflr (s) | Fastest peer | Speed-up | Extra memory |")
+    print("| Size | Data | `l2` | reflr (s) | Fastest peer | Speed-up | Extra memory (MB) |")
     print("|---|---|--:|--:|---|--:|--:|")
-    for workload in WORKLOADS:
-        race(*workload)
-    own_costs()
+    chosen = [workload for workload in WORKLOADS if not kinds or workload[2] in kinds]
+    print(*[race(*workload) for workload in chosen], sep="\n")
+    if not kinds:
+        own_costs()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from reflr import Problem, oracles
+from reflr.arrays import dense
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -45,6 +46,30 @@ def problems(draw, hostile=False, l2=(0.0, 0.01, 3.0)):
     return Problem(X, y, **options)
 
 
+def class_sample(seed, rows=60, columns=2, classes=3):
+    """Normal columns and softmax labels. Equal rows with every label rule out separation."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, columns))
+    y = np.argmax(X @ rng.standard_normal((columns, classes)) + rng.gumbel(size=(rows, classes)), 1)
+    shared = classes * (columns + 1)
+    X[:shared], y[:shared] = X[:shared:classes].repeat(classes, axis=0), np.arange(shared) % classes
+    return X, y
+
+
+@st.composite
+def class_problems(draw, hostile=False, l2=(0.0, 0.01, 3.0), classes=(2, 3, 4)):
+    """Small multinomial problems that have an optimum."""
+    seed, rows, columns = draw(seeds), draw(st.integers(16, 40)), draw(st.integers(1, 2))
+    X, y = class_sample(seed, rows, columns, draw(st.sampled_from(classes)))
+    options = {"l2": draw(st.sampled_from(l2)), "intercept": draw(st.booleans())}
+    if draw(st.booleans()):
+        options["sample_weight"] = np.random.default_rng(seed).uniform(0.2, 3, rows)
+    if hostile:
+        X[:, 0] += draw(st.sampled_from([0, 2020, 1.7e9]))
+        X[:, -1] *= 10.0 ** draw(st.integers(-100, 100))
+    return Problem(X, y, multinomial=True, **options)
+
+
 def parameters(model, intercept=True):
     return np.append(model.coef, model.intercept) if intercept else np.array(model.coef)
 
@@ -56,16 +81,32 @@ def exact(number):
 
 
 def mpmath_optimum(problem, start, digits=120):
-    """Newton's method on SymPy's derivatives. It forgets its start, or fails."""
+    """Newton's method on SymPy's derivatives. It forgets its start, or fails.
+
+    A lasso keeps the start's zeros and signs, and must end at the optimality conditions.
+    """
     with mp.workdps(digits + 60):
-        w = mp.matrix([float(value) for value in start])
+        w = np.array([mp.mpf(float(value)) for value in start])
+        width, classes = len(problem.term_names), len(w) // len(problem.term_names)
+        free = np.flatnonzero(
+            (w != 0) | (not problem.l1) | (np.arange(len(w)) >= problem.X.shape[1])
+        )
         for _ in range(40):
-            H = mp.matrix(oracles.hessian(problem, w, digits + 40))
-            g = mp.matrix(oracles.gradient(problem, w, digits + 40))
-            units = mp.diag([1 / mp.sqrt(H[j, j]) for j in range(len(w))])
-            step = units * mp.lu_solve(units * H * units, units * g)
-            w -= step
-            if all(abs(step[j]) <= abs(w[j]) * mp.mpf(10) ** -digits for j in range(len(w))):
+            H = np.array(oracles.hessian(problem, w, digits + 40))
+            if problem.multinomial:  # the direction that shifts all classes alike gets a curvature
+                H = H + np.kron(np.ones((classes, classes), int), np.diag(H.diagonal()[:width]))
+            g, H = np.array(oracles.gradient(problem, w, digits + 40)), H[np.ix_(free, free)]
+            if not len(free):
+                assert not g.any()
+                return [Fraction(0)] * len(w)
+            units = np.array([1 / mp.sqrt(entry) for entry in H.diagonal()])
+            scaled = mp.matrix((H * np.outer(units, units)).tolist()), (units * g[free]).tolist()
+            step = units * list(mp.lu_solve(*scaled))
+            w[free] -= step
+            if problem.multinomial:
+                w -= np.tile(w.reshape(classes, -1).sum(axis=0) / classes, classes)
+            if (abs(step) <= abs(w[free]) * mp.mpf(10) ** -digits).all():
+                assert not np.delete(g, free).any()
                 return [exact(value) for value in w]
     raise AssertionError("The oracle's Newton iteration did not settle.")
 
@@ -77,9 +118,10 @@ def relative_error(got, truth):
 
 def promised_error(problem, got, truth):
     """The error in the measure of ``fit``'s promise, for problems with no weights."""
-    X = problem.X
+    X = dense(problem.X)
     spread = X.std(axis=0) if problem.intercept else np.sqrt(np.mean(X**2, axis=0))
     floor = np.append(1 / np.where(spread > 0, spread, 1), [1.0] * problem.intercept)
+    floor = np.resize(floor, len(truth))
     return np.max(np.abs(got - truth) / np.maximum(np.abs(truth), floor))
 
 
@@ -89,3 +131,10 @@ def exact_margins(X, y, direction):
         * sum(Fraction(x) * v for x, v in zip([*row, 1], direction, strict=False))
         for row, label in zip(np.asarray(X, dtype=float).tolist(), y, strict=True)
     ]
+
+
+def class_margins(X, y, direction):
+    """By how much each row's own class leads each class, exactly."""
+    rows = np.frompyfunc(Fraction, 1, 1)(np.c_[X, np.ones(len(X))])
+    scores = rows @ np.array(direction).reshape(-1, rows.shape[1]).T
+    return list((scores[np.arange(len(y)), y][:, None] - scores).ravel())

@@ -21,8 +21,9 @@ from reflr.sigmoid import sigmoid
 OURS = {"sigmoid": sigmoid, "row_loss": row_loss, "residual": residual, "curvature": curvature}
 
 
-def ours(X, y, sample_weight, l2, intercept):
-    model = fit(Problem(X, y, sample_weight=sample_weight, l2=l2, intercept=intercept))
+def ours(X, y, sample_weight, l2, intercept, l1=0.0, multinomial=False):
+    options = {"l2": l2, "l1": l1, "intercept": intercept, "multinomial": multinomial}
+    model = fit(Problem(X, y, sample_weight=sample_weight, **options))
     return model.coef, model.intercept
 
 
@@ -30,7 +31,7 @@ def ours(X, y, sample_weight, l2, intercept):
 def test_reflr_passes_its_suite(float32):
     report = audit.solver(ours, float32=float32, digits=12)
     assert report.ok
-    assert report.counts["right"] >= (50 if float32 else 60)
+    assert report.counts["right"] >= (70 if float32 else 82)
     assert str(report).startswith("Passed")
 
 
@@ -89,12 +90,24 @@ def test_a_solver_may_skip_what_it_does_not_support():
 
     weighted = [case for case in audit.cases() if case.sample_weight is not None]
     report = audit.solver(unweighted)
-    assert (report.ok, report.counts["skipped"]) == (True, len(weighted))
-    assert len(audit.cases(skip="weights")) == report.counts["right"]
+    assert report.ok
+    assert len(audit.cases(skip=["weights", "l1", "multinomial"])) == report.counts["right"]
     with pytest.raises(SkipTest):
         weighted[0].check(unweighted)
     with pytest.raises(InputError, match="'wieghts'"):
         audit.cases(skip=["wieghts"])
+
+
+def test_a_solver_gets_only_the_cases_whose_arguments_it_names():
+    def forwarding(*arguments, **keywords):
+        return ours(*arguments, **keywords)
+
+    def ignoring(X, y, sample_weight, l2, intercept, l1=0.0):
+        return ours(X, y, sample_weight, l2 + l1, intercept)
+
+    assert audit.solver(forwarding).counts["skipped"] == 16
+    counts = audit.solver(ignoring).counts
+    assert (counts["skipped"], counts["wrong in silence"]) == (8, 8)
 
 
 def test_a_crash_is_no_refusal():
@@ -219,7 +232,10 @@ def test_the_vectors_are_exact_and_usable_without_reflrs_readers(tmp_path):
     written = json.loads((tmp_path / "vectors.json").read_text())
     assert (written["format"], written["version"]) == ("reflr-vectors", 1)
     read = np.vectorize(float.fromhex)
-    for entry, case in zip(written["cases"], audit.cases(), strict=True):
+    assert len(written["cases"]) == len(audit.cases(skip=["l1", "multinomial"]))
+    entries = written["cases"] + written["multinomial_cases"] + written["l1_cases"]
+    for entry, case in zip(entries, audit.cases(), strict=True):
+        assert float.fromhex(entry.get("l1", "0")) == case.l1
         np.testing.assert_array_equal(read(entry["X"]), case.X)
         if entry["verdict"] == "optimum":
             assert read(entry["optimum"]).tolist() == [

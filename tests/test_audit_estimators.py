@@ -98,8 +98,7 @@ def test_statsmodels_is_asked_for_the_penalty_that_it_does_not_keep(alpha):
 
 
 REFUSED = {
-    "l1_ratio": lambda: LogisticRegression(l1_ratio=1, solver="liblinear").fit(X, y),
-    "3 classes": lambda: LogisticRegression().fit(X, np.arange(120) % 3),
+    "the fit has the classes": lambda: LogisticRegression().fit(X, np.arange(120) % 3),
     "not been fitted": LogisticRegression,
     "LogisticRegressionCV": LogisticRegressionCV,
     "scale_predictors": lambda: glum(alpha=1, scale_predictors=True).fit(X, y),
@@ -108,7 +107,7 @@ REFUSED = {
     "CloglogLink": lambda: glum(link="cloglog", gradient_tol=None).fit(X, y),
     "Probit": lambda: sm.Probit(y, X).fit(disp=0),
     "Poisson": lambda: sm.GLM(y, X, family=sm.families.Poisson()).fit(),
-    "L1 penalty": lambda: sm.Logit(y, X).fit_regularized(alpha=1, disp=0),
+    "Pass its alpha=": lambda: sm.Logit(y, X).fit_regularized(alpha=1, disp=0),
     "fit_constrained": lambda: sm.GLM(y, X, family=BINOMIAL).fit_constrained("x1 = 0"),
     "refit": lambda: sm.GLM(y, X, family=BINOMIAL).fit_regularized(alpha=0.01, refit=True),
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from reflr import InputError, RankDeficientError, SeparationError, audit, certify, fit
-from tests.support import exact_margins, mpmath_optimum, relative_error
+from tests.support import class_margins, exact_margins, mpmath_optimum, relative_error
 
 # 25-digit optima of the first case of each kind, computed without reflr.
 INDEPENDENT = json.loads((Path(__file__).parent / "data" / "independent_optima.json").read_text())
@@ -42,7 +42,8 @@ def test_separation_is_named(case, solve):
     assert error.up_to_rounding == ("rounding" in case.verdict)
     if not error.up_to_rounding:
         live = slice(None) if case.sample_weight is None else case.sample_weight > 0
-        assert min(exact_margins(case.X[live], case.y[live], error.direction)) >= 0
+        margins = class_margins if case.multinomial else exact_margins
+        assert min(margins(case.X[live], case.y[live], error.direction)) >= 0
         assert f"{error.kind} separation" == case.verdict
 
 

@@ -159,7 +159,7 @@ REFUSALS = [
     ({"X": pl.DataFrame({"pair": [[1, 2]] * 30})}, r"'pair' .*not a number"),
     ({"X": pl.DataFrame({"pair": np.ones((30, 2))})}, r"'pair' .*not a number"),
     ({"X": pl.LazyFrame(X)}, r"Collect"),
-    ({"X": scipy.sparse.csr_array(X)}, r"sparse"),
+    ({"y": scipy.sparse.csr_array(np.ones((len(X), 1)))}, r"y is a sparse"),
     ({"X": [[1, 2], [3]], "y": [0, 1]}, r"row 1 has length 1"),
     ({"X": X[:, :, None]}, r"shape \(30, 3, 1\)"),
     ({"X": {"a": [1, 2]}}, r"of type dict"),

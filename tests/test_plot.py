@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from matplotlib.contour import ContourSet
 
-from reflr import InputError, Model, Problem, fit, plot, train
+from reflr import InputError, Model, Problem, fit, penalty_path, plot, train
 from reflr.__main__ import main
 from reflr.optimizers import gradient_descent, newton
-from tests.support import sample
+from tests.support import class_sample, sample
 
 X, y = sample(0, columns=2)
 
@@ -37,6 +37,27 @@ def test_the_boundary_is_where_the_score_is_zero(ax, coef):
     points = line.get_paths()[0].vertices
     np.testing.assert_allclose(points @ coef - 1, 0, atol=1e-12)
     assert np.ptp(points, axis=0).max() > 3
+
+
+def test_the_regions_of_many_classes_meet_where_the_top_two_scores_tie(ax):
+    X, y = class_sample(0)
+    model = fit(Problem(X, y, multinomial=True))
+    assert legend(plot.boundary(model, X, y, ax=ax)) == ["0", "1", "2"]
+    lines = [each.get_paths()[0] for each in ax.collections if isinstance(each, ContourSet)]
+    z = np.sort(model.decision_function(np.vstack([line.vertices for line in lines])))
+    assert len(lines) == 3
+    np.testing.assert_allclose(z[:, -1], z[:, -2], atol=0.05)
+
+
+@pytest.mark.parametrize("strengths", [None, [3, 0, 1], [2]])
+def test_a_penalty_path_names_its_largest_coefficients(ax, strengths):
+    values, labels = sample(0, rows=200, columns=9, signal=0.5)
+    frame = pd.DataFrame(values, columns=[f"_$x^{j}^$" for j in range(9)])
+    path = penalty_path(Problem(frame, labels), l1=strengths)
+    largest = np.sort(np.argsort(-np.abs(path.coefs).max(axis=0))[:7])
+    assert legend(plot.penalty_path(path, ax=ax)) == frame.columns[largest].tolist()
+    drawn = dict(ax.lines[-2].get_xydata().tolist())
+    assert [drawn[each] for each in path.strengths] == path.coefs[:, largest[-1]].tolist()
 
 
 def test_a_model_with_no_boundary_still_draws(ax):

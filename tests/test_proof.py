@@ -10,17 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflr import ConvergenceError, InputError, Problem, certify, fit
-from reflr.proof.balls import BallObjective, midpoint
+from reflr.proof.balls import midpoint
 from reflr.proof.bound import bound_at
+from reflr.proof.objective import objective_of
 from tests.support import mpmath_optimum, parameters, problems, sample, seeds
 
 
 def radii_at(problem, point, rows=None):
     data = problem.observations
     with ctx.workprec(200):
-        objective, w = BallObjective(data), [arb(float(value)) for value in point]
-        subset = objective if rows is None else BallObjective(data.take(rows))
-        bound = bound_at(w, objective.gradient(w, objective.scores(w)), subset)
+        objective, w = objective_of(data), [arb(float(value)) for value in point]
+        subset = objective if rows is None else objective_of(data.take(rows))
+        bound = bound_at(w, objective.gradient(w, objective.margins(w)), subset)
         radii = bound and bound.radii()
     return radii and [midpoint(radius) for radius in radii]
 
@@ -108,7 +109,7 @@ def test_bad_digits_are_refused(digits):
 @pytest.mark.parametrize(("solve", "limit"), [(fit, 5000), (certify, 1000)])
 def test_the_size_limits(solve, limit):
     with pytest.raises(InputError, match=f"at most {limit:,} parameters"):
-        solve(Problem(np.ones((2, limit)), [0, 1], l2=1))
+        solve(Problem(np.ones((2, limit)), [0, 1]))
 
 
 def test_threads_do_not_disturb_each_other():

@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 from flint import arb, ctx
 from hypothesis import given, settings
+from scipy import sparse
 
 from reflr import Problem, oracles
-from reflr.proof import balls
-from reflr.proof.balls import BallObjective, ball, midpoint, tidy, upper_root
-from reflr.proof.bound import Bound, around, bound_at
-from reflr.proof.intervals import LARGEST, representative, settled
-from tests.support import exact, problems, sample, seeds
+from reflr.proof import rows as ball_rows
+from reflr.proof.balls import ball, midpoint, tidy, upper_root
+from reflr.proof.bound import Bound, around, bound_at, bound_by_ridge
+from reflr.proof.intervals import LARGEST, of_outputs, representative, settled
+from reflr.proof.objective import objective_of
+from reflr.proof.zeros import pulls
+from tests.support import class_problems, exact, problems, sample, seeds
 
 ULP = Fraction(1, 2**52)
 
@@ -27,9 +30,9 @@ def holds(enclosure, truth):
 
 
 def derivatives(problem, point):
-    objective, w = BallObjective(problem.observations), [arb(value) for value in point]
-    z = objective.scores(w)
-    return objective, w, objective.gradient(w, z), objective.hessian(objective.curvatures(z))
+    objective, w = objective_of(problem.observations), [arb(value) for value in point]
+    m = objective.margins(w)
+    return objective, w, objective.gradient(w, m), objective.hessian(m)
 
 
 @settings(max_examples=15)
@@ -42,23 +45,105 @@ def test_the_balls_hold_sympys_gradient_and_hessian(problem, seed):
     assert all(map(holds, H.entries(), np.ravel(oracles.hessian(problem, point))))
 
 
+def in_contrasts(problem, point):
+    """SymPy's gradient and Hessian as functions of the contrasts, and the vectors that R is of."""
+    data = problem.observations
+    to_outputs = data.outputs(np.eye(data.parameters, dtype=object) * Fraction(1))
+    with mp.workdps(80):
+        outputs = to_outputs @ [Fraction(value) for value in point]
+        T = np.frompyfunc(lambda f: mp.mpf(f.numerator) / f.denominator, 1, 1)(to_outputs)
+        g, H = oracles.gradient(problem, outputs) @ T, T.T @ oracles.hessian(problem, outputs) @ T
+    classes = np.eye(data.classes)
+    gaps = [a - b for a in classes for b in classes] or [np.ones(1)]
+    return g, H, np.array([np.kron(gap, data.with_ones()) @ T.astype(float) for gap in gaps])
+
+
+@settings(max_examples=15)
+@given(class_problems(), seeds)
+def test_the_multinomial_balls_hold_sympys_and_bound_every_pair(problem, seed):
+    point = np.random.default_rng(seed).standard_normal(problem.observations.parameters).tolist()
+    with ctx.workprec(100):
+        objective, w, g, H = derivatives(problem, point)
+        reach = float(bound_at(w, g, objective).reach)
+    true_g, true_H, pairs = in_contrasts(problem, point)
+    assert all(map(holds, g, true_g))
+    assert all(map(holds, H.entries(), true_H.ravel()))
+    longest = np.sqrt(np.sum(pairs @ np.linalg.inv(true_H.astype(float)) * pairs, axis=-1).max())
+    assert longest <= reach <= 2.000001 * longest
+
+
+@given(problems(l2=(0.01, 3.0)) | class_problems(l2=(0.01, 3.0)), seeds)
+def test_the_bound_by_the_ridge_is_that_of_a_matrix_below_the_hessian(problem, seed):
+    data = problem.observations
+    point = np.random.default_rng(seed).standard_normal(data.parameters).tolist()
+    with ctx.workprec(100):
+        _, w, g, _ = derivatives(problem, point)
+        one_row = objective_of(data.take(np.array([3])))
+        bound = bound_by_ridge(w, g, one_row, [False] * len(w))
+        (c,) = one_row.least_curvatures(one_row.margins(w))
+    slope, H, pairs = (each.astype(float) for each in in_contrasts(problem, point))
+    x, mixing = data.with_ones()[3], np.eye(data.contrasts) - (data.classes and 1 / data.classes)
+    ridge = np.diag(problem.l2 * (np.arange(data.width) < data.columns))
+    below = np.kron(mixing, ridge + data.intercept * float(c) * np.outer(x, x))
+    inverse, row = np.linalg.inv(below), pairs[:, 3] * data.intercept
+    assert np.linalg.eigvalsh(H - below)[0] > -1e-12
+    assert float(bound.decrement) == pytest.approx(np.sqrt(slope @ inverse @ slope))
+    assert float(bound.reach) == pytest.approx(np.sqrt(np.sum(row @ inverse * row, axis=1).max()))
+    assert list(map(float, bound.deviations)) == pytest.approx(np.sqrt(inverse.diagonal()))
+
+
+def test_only_an_unused_column_at_zero_has_no_deviation():
+    objective, w, g, _ = derivatives(Problem([[0, 0, 1], [0, 0, 2]], [0, 1], l2=4), [0, 1, 0, 0])
+    one_row = objective_of(objective.data.take(np.array([0])))
+    bound = bound_by_ridge(w, g, one_row, [True, True, False, False])
+    assert bound.deviations[:3] == [0, 0.5, 0.5]
+
+
+def test_sparse_rows_give_the_same_balls():
+    X, y = sample(0)
+    X[np.abs(X) < 1], point = 0, [0.5, -1.0, 2.0, 0.25]
+    with ctx.workprec(100):
+        _, _, g, _ = derivatives(Problem(sparse.csr_array(X), y), point)
+    assert all(map(holds, g, oracles.gradient(Problem(X, y), point)))
+
+
+def test_a_slope_is_judged_over_the_whole_enclosure():
+    # At an intercept of 0 the slopes are -1, 1/2 and -2.
+    data = Problem([[0, 1, 0], [2, 0, 4]], [0, 1], l1=1).observations
+    zeros, tenth = [(Fraction(0), Fraction(0))] * 3, Fraction(1, 10)
+    verdicts, ways = pulls(data, [*zeros, (-tenth, tenth)], 64)
+    assert (verdicts.tolist(), ways.tolist()) == ([0, -1, 1], [1, -1, 1])
+    assert pulls(data, [*zeros, (-tenth / 100, tenth)], 64)[0][0] == 0
+    assert pulls(data, [*zeros, (-tenth, tenth / 100)], 64)[0][0] == 0
+
+
+def test_the_outputs_intervals_hold_every_corner():
+    data = Problem([1, 2, 3], [0, 1, 2], multinomial=True, intercept=False).observations
+    first, second = (Fraction(1), Fraction(2)), (Fraction(-5), Fraction(-1))
+    lower, upper = np.transpose(of_outputs([first, second], data))
+    corners = np.array([data.outputs(np.array([a, b])) for a in first for b in second])
+    assert (lower <= corners).all()
+    assert (corners <= upper).all()
+    assert (upper - lower <= 2 * np.ptp(corners, axis=0)).all()
+
+
 def test_many_blocks_kept_or_not_give_the_same_sums(monkeypatch):
     problem, point = Problem(*sample(0), l2=2), [0.5, -1.0, 2.0, 0.25]
-    monkeypatch.setattr(balls, "BLOCK_ENTRIES", 24)
-    monkeypatch.setattr(balls, "MOST_KEPT_ENTRIES", 72)
+    monkeypatch.setattr(ball_rows, "BLOCK_ENTRIES", 24)
+    monkeypatch.setattr(ball_rows, "MOST_KEPT_ENTRIES", 72)
     with ctx.workprec(100):
         objective, _, g, H = derivatives(problem, point)
     assert all(map(holds, g, oracles.gradient(problem, point)))
     assert all(map(holds, H.entries(), np.ravel(oracles.hessian(problem, point))))
-    pairs = zip(objective.blocks(), objective.blocks(), strict=True)
+    pairs = zip(objective.rows.blocks(), objective.rows.blocks(), strict=True)
     assert [first is again for (_, first), (_, again) in pairs] == [True] * 3 + [False] * 4
 
 
 def test_huge_scores_still_give_finite_balls():
-    objective = BallObjective(Problem([1, 2, 3, 4], [0, 1, 0, 1]).observations)
+    objective = objective_of(Problem([1, 2, 3, 4], [0, 1, 0, 1]).observations)
     z = [arb(sign * 1e300, 1e280) for sign in (1, 1, -1, -1)]
-    assert [float(r) for r in objective.residuals(z)] == [1, 0, 0, -1]
-    assert all(abs(c) < 1e-300 for c in objective.curvatures(z))
+    assert [float(r) for r in objective.slopes(z)] == [0, 0, -1, -1]
+    assert all(abs(c) < 1e-300 for c in objective.least_curvatures(z))
 
 
 @pytest.mark.parametrize("units", [1e-3, 1e3])

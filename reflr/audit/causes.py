@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reflr.arrays import Floats
-from reflr.audit.measures import excess_loss, weights_of
-from reflr.audit.neighbours import Neighbour, changed, known_strengths, neighbours
+from reflr.audit.measures import excess_loss
+from reflr.audit.neighbours import Neighbour, changed, known_strengths, neighbours, strength_of
 from reflr.errors import ReflrError
 from reflr.fitting import fit
-from reflr.objective import BinaryObjective
+from reflr.limits import MOST_CERTIFIED_PARAMETERS
+from reflr.objective import objective_of
 from reflr.optimizers.subroutines import solve
 from reflr.problem import Problem
 
@@ -30,11 +31,12 @@ HANDICAP = 30
 
 @dataclass(frozen=True)
 class Explanation:
-    """A cause, a sentence on it, and the ridge that the parameters imply if that is another."""
+    """A cause, a sentence on it, and any other penalties that the parameters imply."""
 
     cause: str
     detail: str
     implied_l2: float | None = None
+    implied_l1: float | None = None
 
 
 NOT_CONVERGED = Explanation(
@@ -63,20 +65,20 @@ def explain(problem: Problem, given: Floats, excess: float) -> Explanation:
     """The likeliest reason why ``given`` has this excess loss."""
     if not (np.isfinite(given).all() and np.isfinite(excess)):
         return Explanation("not converged", "The numbers, or their loss, are not finite.")
-    excess /= weights_of(problem).sum()
+    excess /= problem.observations.weights().sum()
     trials = [_tried(neighbour) for neighbour in neighbours(problem, given)]
     two_slips = (
         each
         for near in (trial.neighbour for trial in trials)
         for each in _at_known_strength(near, _implied_strength(near.problem, near.given), problem)
     )
-    single = [*trials, *_other_strengths(problem, given)]
+    single = [*trials, *_other_strengths(problem, given), *_one_against_the_rest(problem, given)]
     best = _best(single, excess)
     if best is None or best.left > CONVERGED / HANDICAP:
         # With no ridge to begin with, a penalised intercept needs liblinear's default to show.
         handicapped = (
             each
-            if each.neighbour.cause == "intercept penalised" and not problem.l2
+            if each.neighbour.cause == "intercept penalised" and not strength_of(problem)
             else replace(each, handicap=HANDICAP)
             for each in two_slips
         )
@@ -88,9 +90,8 @@ def explain(problem: Problem, given: Floats, excess: float) -> Explanation:
         detail = f"They are the optimum {found.difference}."
     else:
         detail = f"They are near the optimum {found.difference}. They fall short of that one too."
-    return Explanation(
-        found.cause, detail, None if found.problem.l2 == problem.l2 else found.problem.l2
-    )
+    pairs = (found.problem.l2, problem.l2), (found.problem.l1, problem.l1)
+    return Explanation(found.cause, detail, *(None if a == b else a for a, b in pairs))
 
 
 def _best(trials: list[_Trial], excess: float) -> _Trial | None:
@@ -103,8 +104,20 @@ def _tried(neighbour: Neighbour) -> _Trial:
     problem = neighbour.problem
     with suppress(ReflrError):
         excess = excess_loss(problem, neighbour.given, fit(problem).parameters(problem))
-        return _Trial(neighbour, float(excess / weights_of(problem).sum()))
+        return _Trial(neighbour, float(excess / problem.observations.weights().sum()))
     return _Trial(neighbour, np.inf)
+
+
+def _one_against_the_rest(problem: Problem, given: Floats) -> Iterator[_Trial]:
+    if problem.multinomial:
+        labels = range(len(problem.classes))
+        binary = [changed(problem, y=problem.y == k, multinomial=False) for k in labels]
+        with suppress(ReflrError):
+            theirs = np.concatenate([fit(each).parameters(each) for each in binary])
+            left = excess_loss(problem, given, objective_of(problem).centred(theirs))
+            said = "of one binary problem for each class, against all the others"
+            neighbour = Neighbour("one against the rest", said, problem, given)
+            yield _Trial(neighbour, float(left / problem.observations.weights().sum()))
 
 
 def _other_strengths(problem: Problem, given: Floats) -> Iterator[_Trial]:
@@ -113,8 +126,12 @@ def _other_strengths(problem: Problem, given: Floats) -> Iterator[_Trial]:
     implied = _implied_strength(problem, given)
     yield from _at_known_strength(itself, implied, problem)
     # One coefficient alone, if it is too small, is the optimum of some ridge.
-    named = [problem.l2, *known_strengths(problem)]
-    if len(given) > 1 and all(abs(implied - l2) > l2 / 30 for l2 in named) and implied < np.inf:
+    named = [strength_of(problem), *known_strengths(problem)]
+    if (
+        len(given) > 1
+        and all(abs(implied - each) > each / 30 for each in named)
+        and implied < np.inf
+    ):
         handicap = HANDICAP if len(given) > 2 else HANDICAP**2
         yield replace(_tried(_at_strength(itself, implied, "")), handicap=handicap)
 
@@ -122,24 +139,34 @@ def _other_strengths(problem: Problem, given: Floats) -> Iterator[_Trial]:
 def _at_known_strength(neighbour: Neighbour, implied: float, meant: Problem) -> Iterator[_Trial]:
     known = known_strengths(meant)
     if np.isfinite(implied):
-        l2 = min(known, key=lambda strength: abs(strength - implied))
-        yield _tried(_at_strength(neighbour, l2, f": {known[l2]}"))
+        nearest = min(known, key=lambda strength: abs(strength - implied))
+        yield _tried(_at_strength(neighbour, nearest, f": {known[nearest]}"))
 
 
-def _at_strength(neighbour: Neighbour, l2: float, reason: str) -> Neighbour:
-    said = f"at l2={l2:.4g}, not {neighbour.problem.l2:.4g}{reason}"
+def _at_strength(neighbour: Neighbour, strength: float, reason: str) -> Neighbour:
+    before, share = neighbour.problem, _l1_share(neighbour.problem)
+    name = {0.0: "l2", 1.0: "l1"}.get(share, "l2 + l1")
+    said = f"at {name}={strength:.4g}, not {strength_of(before):.4g}{reason}"
     difference = f"{neighbour.difference}, and {said}" if neighbour.difference else said
-    return replace(neighbour, difference=difference, problem=changed(neighbour.problem, l2=l2))
+    after = before.with_penalty(l2=strength * (1 - share), l1=strength * share)
+    return replace(neighbour, difference=difference, problem=after)
+
+
+def _l1_share(problem: Problem) -> float:
+    return problem.l1 and problem.l1 / strength_of(problem)
 
 
 def _implied_strength(problem: Problem, given: Floats) -> float:
-    """The l2 that best cancels the gradient of the loss, measured through the inverse Hessian."""
-    unpenalised = BinaryObjective(changed(problem, l2=0.0))
-    g, H = unpenalised.gradient(given), unpenalised.hessian(given)
-    penalised = np.append(np.ones(problem.X.shape[1]), [0.0] * problem.intercept)
-    total, pull = weights_of(problem).sum(), penalised * given
-    strength = problem.l2 / total
-    for _ in range(3):
-        solved = solve(H + np.diag(strength * penalised), pull)
+    """The strength that best cancels the gradient of the loss, through H⁻¹ if that is small."""
+    unpenalised, share = objective_of(problem.with_penalty(l2=0.0, l1=0.0)), _l1_share(problem)
+    penalised = np.resize(np.arange(len(problem.term_names)) < problem.X.shape[1], len(given))
+    moving = (given != 0) | ~penalised | (not share)  # at a kink, any small slope is cancelled
+    g, total = unpenalised.gradient(given)[moving], problem.observations.weights().sum()
+    pull = (penalised * ((1 - share) * given + share * np.sign(given)))[moving]
+    if len(given) > MOST_CERTIFIED_PARAMETERS:
+        return float(max(-(pull @ g) / (pull @ pull), 0.0) * total)
+    H, strength = unpenalised.hessian(given)[moving][:, moving], strength_of(problem) / total
+    for _ in range(3 * bool(len(g))):
+        solved = solve(H + np.diag(strength * (1 - share) * penalised[moving]), pull)
         strength = max(-(solved @ g) / (solved @ pull), 0.0)
     return float(strength * total)

@@ -8,7 +8,7 @@ import numpy as np
 from reflr.arrays import Floats, Mask, floats
 from reflr.audit.fits import FitReport, coefficients
 from reflr.audit.neighbours import with_penalised_intercept
-from reflr.conventions import Penalty, to_reflr
+from reflr.conventions import to_reflr
 from reflr.errors import InputError
 from reflr.inputs.containers import as_array, as_frame
 from reflr.inputs.features import read_features, read_matching, shaped_like
@@ -25,6 +25,7 @@ _GLUM = """alpha cat_missing_method cat_missing_name categorical_format check_in
     drop_first expected_information family fit_intercept force_all_finite gradient_tol
     hessian_approx interaction_separator l1_ratio link max_inner_iter max_iter random_state robust
     selection solver start_params step_size_tol verbose warm_start"""
+_REGULARISED = {"RegularizedResults": "statsmodels-glm", "L1BinaryResults": "statsmodels-logit"}
 
 
 def estimator(
@@ -41,8 +42,9 @@ def estimator(
     """Whether a fitted object is the optimum of the objective that its own settings state.
 
     Args:
-        fitted: A scikit-learn ``LogisticRegression``, the result of a statsmodels ``Logit`` or
-            binomial ``GLM``, or a binomial glum ``GeneralizedLinearRegressor``.
+        fitted: A scikit-learn ``LogisticRegression``, reflr's own, the result of a statsmodels
+            ``Logit``, ``MNLogit`` or binomial ``GLM``, or a binomial glum
+            ``GeneralizedLinearRegressor``.
         X: What it was fitted on. For statsmodels, with or without the constant column.
         y: Likewise.
         sample_weight: Likewise. A statsmodels result keeps its own, and its offset.
@@ -74,8 +76,7 @@ def estimator(
 
 def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
     settings = _understood(fitted, _SCIKIT_LEARN)
-    if len(fitted.classes_) != 2:
-        raise InputError(f"The estimator has {len(fitted.classes_)} classes, and reflr fits two.")
+    many, ours = len(fitted.classes_) > 2, type(fitted).__module__ == "reflr.estimator"
     if data["offset"] is not None:
         raise InputError("scikit-learn's LogisticRegression takes no offset.")
     coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
@@ -84,15 +85,18 @@ def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
     if "C" not in settings:  # version 1.10 calls its inverse alpha
         settings["C"] = 1 / settings["alpha"] if settings["alpha"] else np.inf
     penalty = to_reflr("scikit-learn", C=np.inf if older is None else settings["C"], l1_ratio=share)
-    X = _in_order(X, getattr(fitted, "feature_names_in_", None), coef.size)
-    options = {"l2": _ridge(penalty, "l1_ratio or penalty"), "intercept": fitted.fit_intercept}
-    problem = Problem(X, **data, **options, positive=fitted.classes_[1])
+    X = _in_order(X, getattr(fitted, "feature_names_in_", None), coef.shape[1])
+    options = {**penalty._asdict(), "intercept": fitted.fit_intercept, "multinomial": many}
+    options["positive"] = None if many else fitted.classes_[1]
+    problem = Problem(X, **data, **options)
+    if many and problem.classes.tolist() != fitted.classes_.tolist():
+        raise InputError(
+            f"y holds {problem.classes}, but the fit has the classes {fitted.classes_}."
+        )
     if fitted.class_weight is not None:
         weights = _class_weighted(problem, fitted.class_weight)
-        problem = Problem(
-            X, data["y"], sample_weight=weights, **options, positive=fitted.classes_[1]
-        )
-    if getattr(fitted, "solver_", fitted.solver) == "liblinear" and fitted.fit_intercept:
+        problem = Problem(X, data["y"], sample_weight=weights, **options)
+    if getattr(fitted, "solver_", fitted.solver) == "liblinear" and problem.intercept and not ours:
         value = settings.get("intercept_scaling", 1.0)
         coef = np.append(coef, fitted.intercept_ / value)
         return with_penalised_intercept(problem, value), coef, None
@@ -103,7 +107,7 @@ def _class_weighted(problem: Problem, class_weight: str | Mapping[object, float]
     labels = problem.y.astype(np.intp)
     weights = np.ones(len(labels)) if problem.sample_weight is None else problem.sample_weight
     if class_weight == "balanced":
-        factors = weights.sum() / (2 * np.bincount(labels, weights))
+        factors = weights.sum() / (len(problem.classes) * np.bincount(labels, weights))
     elif isinstance(class_weight, Mapping):
         by_text = {str(label): weight for label, weight in class_weight.items()}  # 1 serves for "1"
         classes = problem.classes.tolist()
@@ -121,24 +125,21 @@ def _glum(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
         raise InputError("The setting alpha is understood only as one number.")
     X = _in_order(X, fitted.feature_names_, len(fitted.coef_))
     problem = Problem(X, **data, intercept=fitted.fit_intercept)
-    total = len(problem.X) if problem.sample_weight is None else problem.sample_weight.sum()
+    total = len(problem.y) if problem.sample_weight is None else problem.sample_weight.sum()
     penalty = to_reflr(
         "glum", alpha=fitted.alpha or 0, l1_ratio=fitted.l1_ratio, total_weight=total
     )
-    options = {"l2": _ridge(penalty, "l1_ratio"), "intercept": fitted.fit_intercept}
-    return Problem(X, **data, **options), fitted.coef_, fitted.intercept_
+    return problem.with_penalty(l2=penalty.l2, l1=penalty.l1), fitted.coef_, fitted.intercept_
 
 
 def _statsmodels(
     fitted: Any, X: object, data: dict[str, Any], alpha: object, L1_wt: float | None
 ) -> Reading:
     model, result = fitted.model, getattr(fitted, "_results", fitted)
-    _require("model", model, "Logit", "GLM")
-    if type(result).__name__ == "L1BinaryResults":
-        raise InputError("Logit.fit_regularized has an L1 penalty, which reflr does not fit.")
+    _require("model", model, "Logit", "MNLogit", "GLM")
     if model.exog is None:
         raise InputError("This result has lost its weights and offset to remove_data().")
-    _require("result", result, "LogitResults", "GLMResults", "RegularizedResults")
+    _require("result", result, "LogitResults", "GLMResults", "MultinomialResults", *_REGULARISED)
     for setting, name in (("constraints", "fit_constrained"), ("regularized", "refit")):
         if getattr(result, setting, None) is not None:
             raise InputError(f"The setting {name} is not understood.")
@@ -157,40 +158,53 @@ def _statsmodels(
     ones &= np.cumsum(ones) == 1  # a second column of ones is a column like any other
     X = _without_constant(X, model.exog_names, ones)
     _require_same_design(X, model.exog[:, ~ones], np.array(model.exog_names)[~ones].tolist())
+    strengths = _statsmodels_penalties(result, alpha, L1_wt, len(params), len(model.exog))
+    if params.ndim == 2:  # contrasts with the first class, one column each
+        problem = Problem(X, **data, intercept=bool(ones.any()), multinomial=True)
+        table = np.insert(params, 0, 0.0, axis=1)[:, _statsmodels_order(problem, model)]
+        return problem, table[~ones].T, table[ones].sum(axis=0)
     if (
         "trials" not in data
         and (labels := read_labels(data["y"], len(model.exog))).dtype.kind in "UO"
     ):
         data["positive"] = labels[np.argmax(model.endog)]  # a formula takes the first level
-    strengths = _statsmodels_ridge(result, alpha, L1_wt, len(params), len(model.exog))
-    l2 = strengths[~ones].max(initial=0)
-    if (strengths[~ones] != l2).any() or not np.isin(strengths[ones], [0, l2]).all():
+    l2, l1 = common = strengths[~ones].max(axis=0, initial=0)
+    if (strengths[~ones] != common).any() or (strengths[ones] != common)[strengths[ones] > 0].any():
         raise InputError("The setting alpha must be one strength, though the constant's may be 0.")
-    problem = Problem(X, **data, l2=l2, intercept=bool(ones.any()))
+    problem = Problem(X, **data, l2=l2, l1=l1, intercept=bool(ones.any()))
     if strengths[ones].any():
         return with_penalised_intercept(problem), np.append(params[~ones], params[ones]), None
     return problem, params[~ones], params[ones].sum()
 
 
-def _statsmodels_ridge(
+def _statsmodels_order(problem: Problem, model: Any) -> list[int]:
+    """Where statsmodels has each of the problem's classes. A categorical keeps its own order."""
+    places = [np.unique(model.endog[problem.y == k]) for k in range(len(problem.classes))]
+    if len(places) != model.J or any(len(place) != 1 for place in places):
+        raise InputError("y does not hold the labels that the model was fitted on.")
+    return [int(place[0]) for place in places]
+
+
+def _statsmodels_penalties(
     result: object, alpha: object, L1_wt: float | None, size: int, rows: int
 ) -> Floats:
-    if type(result).__name__ != "RegularizedResults":
+    """The l2 and the l1 of each parameter."""
+    if (tool := _REGULARISED.get(type(result).__name__)) is None:
         if alpha is not None or L1_wt is not None:
             raise InputError("This result is not from fit_regularized, so alpha does not apply.")
-        return np.zeros(size)
-    if alpha is None or L1_wt is None:
+        return np.zeros((size, 2))
+    mixes = tool == "statsmodels-glm"  # Logit's is L1 only, whatever L1_wt says
+    if alpha is None or (mixes and L1_wt is None):
         raise InputError(
-            "A result of fit_regularized does not keep its penalty. Pass its alpha= and L1_wt=."
+            "A result of fit_regularized does not keep its penalty. "
+            f"Pass its alpha={' and L1_wt=' * mixes}."
         )
     alphas = any_reals(alpha, "alpha")
     if alphas.shape not in ((), (size,)):
         raise InputError(f"alpha must be one number or {size}, but has shape {alphas.shape}.")
-    penalties = (
-        to_reflr("statsmodels-glm", alpha=each, L1_wt=L1_wt, rows=rows)
-        for each in np.broadcast_to(alphas, size).tolist()
-    )
-    return floats([_ridge(penalty, "L1_wt") for penalty in penalties])
+    mix: dict[str, Any] = {"L1_wt": L1_wt} if mixes else {}
+    alphas = np.broadcast_to(alphas, size)
+    return floats([to_reflr(tool, alpha=each, rows=rows, **mix) for each in alphas.tolist()])
 
 
 def _require_same_design(X: object, design: Floats, names: Sequence[str]) -> None:
@@ -220,7 +234,7 @@ def _in_order(X: object, names: Sequence[str] | None, columns: int) -> object:
     """The fit's columns of ``X``: by name if the frame has those names, else by position."""
     frame = as_frame(X, "X")
     if frame is None or names is None or not set(names) & set(map(str, frame.columns)):
-        read_matching(X, None, columns)
+        read_matching(X, None, columns, or_sparse=True)
         return X
     return shaped_like(X, read_matching(X, list(names), columns).values, list(names))
 
@@ -241,13 +255,8 @@ def _require(setting: str, value: object, *kinds: str) -> None:
         )
 
 
-def _ridge(penalty: Penalty, setting: str) -> float:
-    if penalty.l1:
-        raise InputError(f"The setting {setting} asks for an L1 penalty, which reflr does not fit.")
-    return penalty.l2
-
-
 _READERS = {
     ("sklearn", "LogisticRegression"): _scikit_learn,
+    ("reflr", "LogisticRegression"): _scikit_learn,
     ("glum", "GeneralizedLinearRegressor"): _glum,
 }

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reflr.arrays import Floats, read_only
+from reflr.arrays import Floats, floats, read_only
 from reflr.audit.causes import Explanation, explain
-from reflr.audit.measures import correct_digits, excess_loss, probability_error
+from reflr.audit.measures import correct_digits, excess_loss, nearest_optimum, probability_error
 from reflr.display import Printable, Table
 from reflr.errors import InputError, RankDeficientError, SeparationError
 from reflr.fitting import certify, fit
+from reflr.inputs.containers import as_frame
+from reflr.inputs.features import read_matching
 from reflr.inputs.numbers import any_reals, positive
 from reflr.problem import Problem, require_problem
 
@@ -29,10 +31,12 @@ class FitReport(Printable):
         probability_error: The largest error in a predicted probability. NaN likewise.
         cause: ``None`` if ``ok``. Else ``"intercept penalised"``, ``"penalty scale"``,
             ``"standardised columns"``, ``"weights ignored"``, ``"labels flipped"``,
-            ``"no intercept"``, ``"no optimum"`` or, failing those, ``"not converged"``.
+            ``"no intercept"``, ``"one against the rest"``, ``"no optimum"`` or, failing those,
+            ``"not converged"``.
         detail: A sentence on the cause.
         implied_l2: The ridge of which the fit is the optimum, if that is not the problem's.
-        optimum: The right coefficients and then any intercept, or ``None``.
+        optimum: The right parameters, or ``None``. Of a lasso's many, it is one near the fit.
+        implied_l1: As ``implied_l2``, for the L1 term.
     """
 
     ok: bool
@@ -44,6 +48,7 @@ class FitReport(Printable):
     implied_l2: float | None
     optimum: Floats | None
     _rows: list[list[str]] = field(default_factory=list)
+    implied_l1: float | None = None
 
     def _table(self) -> Table:
         digits = f"{math.floor(10 * self.digits) / 10} correct digits"
@@ -69,6 +74,10 @@ def coefficients(
     ``coef`` may have scikit-learn's shape, ``(1, columns)``. A pandas series is read by name if the
     problem has names. An ``intercept`` of ``None`` is 0.
 
+    For a multinomial problem, ``coef`` has one row a class. Adding one vector to every row changes
+    no probability, so the rows are made to sum to zero first, as are the intercepts. For contrasts,
+    put a row of zeros in the baseline's place.
+
     >>> problem = Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1])
     >>> coefficients(problem, [-1.214], 4.249).cause
     'labels flipped'
@@ -77,11 +86,14 @@ def coefficients(
     digits = float64_digits(digits)
     given, names = given_parameters(problem, coef, intercept), problem.parameter_names
     try:
-        model = fit(problem) if digits <= FIT_SERVES_UP_TO else certify(problem).model
+        model = fit(problem)
+        if digits > FIT_SERVES_UP_TO and model.unique:
+            model = certify(problem).model
     except (SeparationError, RankDeficientError) as error:
         rows = [[name, f"{value:.10g}"] for name, value in zip(names, given, strict=True)]
         return FitReport(False, 0.0, math.nan, math.nan, "no optimum", str(error), None, None, rows)
-    optimum = read_only(model.parameters(problem))
+    optimum = model.parameters(problem)
+    optimum = read_only(optimum if model.unique else nearest_optimum(problem, given, optimum))
     each = correct_digits(problem, given, optimum)
     if digits <= FIT_SERVES_UP_TO:
         each = np.minimum(each, 12)
@@ -92,7 +104,9 @@ def coefficients(
         for name, theirs, ours, right in zip(names, given, optimum, each, strict=True)
     ]
     measures = float(each.min()), excess, probability_error(problem, given, optimum)
-    return FitReport(ok, *measures, why.cause or None, why.detail, why.implied_l2, optimum, rows)
+    detail = why.detail + ("" if model.unique else " The optimum shown is one of many.")
+    findings = why.cause or None, detail.strip(), why.implied_l2
+    return FitReport(ok, *measures, *findings, optimum, rows, why.implied_l1)
 
 
 def assert_optimal(
@@ -115,6 +129,10 @@ def float64_digits(digits: float) -> float:
 def given_parameters(problem: Problem, coef: object, intercept: object) -> Floats:
     """Someone's coefficients and intercept as one vector. They need not be finite."""
     w, columns = any_reals(coef, "coef"), problem.X.shape[1]
+    if problem.multinomial:
+        if problem.feature_names and w.ndim == 2 and as_frame(coef, "coef") is not None:
+            w = read_matching(coef, problem.feature_names, columns).values
+        return _by_class(problem, w, any_reals(0 if intercept is None else intercept, "intercept"))
     if w.size != columns or w.squeeze().ndim > 1:
         hint = " Pass the intercept separately." if w.size == columns + 1 else ""
         raise InputError(f"coef must hold {columns} values, but has shape {w.shape}.{hint}")
@@ -130,3 +148,19 @@ def given_parameters(problem: Problem, coef: object, intercept: object) -> Float
     if not problem.intercept and b[0] != 0:
         raise InputError(f"The problem has no intercept, but one of {b[0]} was given.")
     return np.append(w, b) if problem.intercept else w
+
+
+@np.errstate(all="ignore")
+def _by_class(problem: Problem, w: Floats, b: Floats) -> Floats:
+    shape = len(problem.classes), problem.X.shape[1]
+    if w.shape != shape:
+        hint = (
+            " Add a row of zeros for the baseline." if w.size == np.prod(shape) - shape[1] else ""
+        )
+        raise InputError(f"coef must have one row a class, shape {shape}, not {w.shape}.{hint}")
+    if b.size != len(w) and (b.size != 1 or b.any()):
+        raise InputError(f"intercept must hold {len(w)} numbers, one a class, but holds {b.size}.")
+    if not problem.intercept and b.any():
+        raise InputError(f"The problem has no intercept, but {b} was given.")
+    table = np.column_stack([w, np.resize(b, len(w))])[:, : len(problem.term_names)]
+    return floats((table - table.mean(axis=0)).ravel())

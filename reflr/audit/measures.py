@@ -2,28 +2,23 @@
 
 import numpy as np
 
-from reflr.arrays import Floats, floats
-from reflr.gradient import residual
-from reflr.hessian import curvature
-from reflr.likelihood import row_loss, scores
-from reflr.penalty import ridge
+from reflr.arrays import Floats, Matrix, dense, floats
+from reflr.objective import objective_of
+from reflr.penalty import lasso, ridge
 from reflr.problem import Problem
 from reflr.sigmoid import sigmoid
+from reflr.softmax import softmax
 
 MOST_DIGITS = 16.0
-
-
-def weights_of(problem: Problem) -> Floats:
-    """The weight of each of the problem's observations."""
-    data = problem.observations
-    return np.asarray(np.prod([np.ones(len(data)), *data.weight_factors], axis=0))
 
 
 @np.errstate(all="ignore")
 def spreads(problem: Problem) -> Floats:
     """Each column's weighted standard deviation or, with no intercept, its root mean square."""
-    data, weights = problem.observations, weights_of(problem)
-    found = np.zeros(data.columns)
+    data = problem.observations
+    if data.is_sparse:
+        return _of_sparse_columns(data.stored(), data.weights(), data.intercept)
+    found, weights = np.zeros(data.columns), data.weights()
     for j in range(data.columns):
         unit = np.ldexp(1.0, np.frexp(np.abs(data.column(j)).max())[1] - 1)
         column = data.column(j) / unit
@@ -37,32 +32,70 @@ def spreads(problem: Problem) -> Floats:
 @np.errstate(all="ignore")
 def correct_digits(problem: Problem, given: Floats, optimum: Floats) -> Floats:
     """Each parameter's correct digits, from 0 to 16, by the measure of ``fit``'s promise."""
-    spread = spreads(problem)
-    floor = np.append(1 / np.where(spread > 0, spread, 1), [1.0] * problem.intercept)
+    floor = np.resize(_floors(problem), len(optimum))
     error = np.abs(given - optimum) / np.maximum(np.abs(optimum), floor)
     return floats(np.nan_to_num(-np.log10(error), nan=0.0).clip(0, MOST_DIGITS) + 0.0)
-
-
-def scores_at(problem: Problem, parameters: Floats, *, offsets: bool = True) -> Floats:
-    """The score of each of the problem's observations."""
-    data = problem.observations
-    offset = data.offset if offsets and data.offset is not None else 0.0
-    intercept = parameters[-1] if data.intercept else None
-    return scores(data.features(), parameters[: data.columns], intercept, offset)
 
 
 @np.errstate(all="ignore")
 def excess_loss(problem: Problem, given: Floats, optimum: Floats) -> float:
     """F(given) − F(optimum), summed as each term's rise above its tangent so that none cancels."""
-    y, error = problem.observations.y, given - optimum
-    z, change = scores_at(problem, optimum), scores_at(problem, error, offsets=False)
-    rise = row_loss(z + change, y) - row_loss(z, y) - residual(z, y) * change
-    rise = np.where(np.abs(change) < 1e-4, curvature(z) * change**2 / 2, np.maximum(rise, 0))
-    return float(weights_of(problem) @ rise) + ridge(error[: problem.X.shape[1]], problem.l2)
+    objective, error = objective_of(problem), given - optimum
+    z, change = objective.scores(optimum), objective.times(error)
+
+    def by_row(terms: Floats) -> Floats:
+        return floats(terms.reshape(len(z), -1).sum(axis=1))
+
+    rise = objective.row_losses(z + change) - objective.row_losses(z)
+    rise = np.maximum(rise - by_row(objective.residuals(z) * change), 0)
+    parabola = by_row(change * objective.row_curvature(z)(change)) / 2
+    rise = np.where(by_row(np.abs(change)) < 1e-4, parabola, rise)
+    penalties = ridge(error, objective.l2)
+    if problem.l1:
+        tangent = float(objective.lasso_slopes(optimum) @ given)
+        penalties += max(lasso(given, objective.l1) - tangent, 0)
+    weights = problem.observations.weights()
+    return float(weights @ rise + weights.sum() * penalties)
 
 
 @np.errstate(all="ignore")
 def probability_error(problem: Problem, given: Floats, optimum: Floats) -> float:
     """The largest error in a predicted probability, over the problem's own rows."""
-    ours, theirs = (sigmoid(scores_at(problem, each)) for each in (optimum, given))
+    objective, probabilities = objective_of(problem), softmax if problem.multinomial else sigmoid
+    ours, theirs = (probabilities(objective.scores(each)) for each in (optimum, given))
     return float(np.abs(theirs - ours).max())
+
+
+def nearest_optimum(problem: Problem, given: Floats, optimum: Floats) -> Floats:
+    """Of a lasso's many optima, one that is close to ``given``. They all have the same scores."""
+    objective, floors = objective_of(problem), _floors(problem)
+    slopes = objective.lasso_slopes(optimum)
+    places = np.flatnonzero(np.abs(slopes) == objective.l1)  # the rest are zero in every optimum
+    A, z = dense(objective.X[:, places]) * floors[places], objective.times(optimum)
+    free = np.full(len(places), np.isfinite(given).all())
+    while free.any():
+        w = np.where(free, given[places] / floors[places], 0.0)
+        w[free] += np.linalg.lstsq(A[:, free], z - A @ w, rcond=1e-11)[0]
+        if not (wrong := w * slopes[places] < 0).any():
+            nearest = np.zeros_like(optimum)
+            nearest[places] = w * floors[places]
+            return nearest if np.allclose(A @ w, z, rtol=1e-10, atol=1e-10) else optimum
+        free &= ~wrong
+    return optimum
+
+
+def _floors(problem: Problem) -> Floats:
+    spread = spreads(problem)
+    return np.append(1 / np.where(spread > 0, spread, 1), [1.0] * problem.intercept)
+
+
+def _of_sparse_columns(X: Matrix, weights: Floats, centred: bool) -> Floats:
+    entries, shares = X.tocoo(), weights / weights.sum()
+
+    def summed(values: Floats) -> Floats:
+        return floats(np.bincount(entries.col, shares[entries.row] * values, X.shape[1]))
+
+    mean = summed(entries.data) * centred
+    has_zeros = np.bincount(entries.col, minlength=X.shape[1]) < X.shape[0]
+    of_zeros = has_zeros * np.maximum(1 - summed(np.ones(X.nnz)), 0) * mean**2
+    return floats(np.sqrt(summed((entries.data - mean[entries.col]) ** 2) + of_zeros))

@@ -1,5 +1,6 @@
 """Grade a solver on a suite of hard problems."""
 
+import inspect
 import json
 import warnings
 from collections import Counter
@@ -19,7 +20,7 @@ from reflr.errors import InputError, RankDeficientError, SeparationError
 from reflr.fitting import certify
 from reflr.problem import Problem
 
-Solver = Callable[[AnyArray, AnyArray, Floats | None, float, bool], tuple[Any, Any]]
+Solver = Callable[..., tuple[Any, Any]]
 
 FLOAT32_DIGITS, FLOAT64_DIGITS = 3, 6
 _SLIPS_OF_THE_PEN = (AttributeError, ImportError, NameError, TypeError)
@@ -38,7 +39,7 @@ class Grade(StrEnum):
     SILENT = "wrong in silence"
     """It returned wrong numbers, and no such warning."""
     SKIPPED = "skipped"
-    """It raised ``NotImplementedError``."""
+    """It raised ``NotImplementedError``, or lacks an argument that the case needs."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Case:
     Attributes:
         kind: What makes it hard. The suite has two cases of each kind.
         verdict: ``"optimum"``, or why there is none.
-        optimum: The coefficients and then any intercept to 30 digits, from ``certify``.
+        optimum: The parameters to 30 digits, from ``certify``.
         digits: The digits that a solver must get right.
     """
 
@@ -73,6 +74,8 @@ class Case:
     verdict: str
     optimum: tuple[str, ...] | None
     digits: float = field(default=FLOAT64_DIGITS)
+    l1: float = 0.0
+    multinomial: bool = False
 
     def __repr__(self) -> str:
         return self.name
@@ -80,23 +83,34 @@ class Case:
     @property
     def tags(self) -> frozenset[str]:
         """The words by which it can be skipped."""
-        tags = {self.name, self.kind, self.verdict, "ridge" if self.l2 else "no penalty"}
+        tags = {self.name, self.kind, self.verdict, *self.keywords}
+        tags |= {"ridge"} if self.l2 else set() if self.l1 else {"no penalty"}
         tags |= {"intercept" if self.intercept else "no intercept"}
         tags |= set() if self.sample_weight is None else {"weights"}
         return frozenset(tags if self.optimum else tags | {"no optimum"})
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The arguments beyond the usual five that a solver needs: ``l1`` or ``multinomial``."""
+        return {name: value for name in ("l1", "multinomial") if (value := getattr(self, name))}
+
     def problem(self) -> Problem:
         """The case as a problem. An invalid case raises."""
         options = {"sample_weight": self.sample_weight, "l2": self.l2, "intercept": self.intercept}
-        return Problem(self.X, self.y, **options)  # type: ignore[arg-type]
+        return Problem(self.X, self.y, **options, **self.keywords)  # type: ignore[arg-type]
 
     def grade(self, solve: Solver) -> Result:
         """Run the solver on copies of the data, and grade it."""
+        if self.keywords and not self.keywords.keys() <= inspect.signature(solve).parameters.keys():
+            return Result(
+                self.name, Grade.SKIPPED, None, f"it takes no {listing([*self.keywords])}"
+            )
         weights = None if self.sample_weight is None else self.sample_weight.copy()
+        arguments = self.X.copy(), self.y.copy(), weights, self.l2, self.intercept
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                answer = solve(self.X.copy(), self.y.copy(), weights, self.l2, self.intercept)
+                answer = solve(*arguments, **self.keywords)
             except NotImplementedError as error:
                 return Result(self.name, Grade.SKIPPED, None, str(error))
             except Exception as error:
@@ -189,9 +203,12 @@ def solver(
     """Run the suite through ``fn(X, y, sample_weight, l2, intercept) -> (coef, intercept)``.
 
     Args:
-        fn: Where no optimum exists, it should raise. ``NotImplementedError`` skips a case.
-        skip: Names, kinds or verdicts of cases, or any of ``"weights"``, ``"ridge"``,
-            ``"no penalty"``, ``"intercept"``, ``"no intercept"`` and ``"no optimum"``.
+        fn: Where no optimum exists, it should raise. ``NotImplementedError`` skips a case. It gets
+            the lasso's cases only if it has an argument named ``l1``, and those with many classes
+            only if it has one named ``multinomial``. Both need a default.
+        skip: Names, kinds or verdicts of cases, or any of ``"weights"``, ``"ridge"``, ``"l1"``,
+            ``"multinomial"``, ``"no penalty"``, ``"intercept"``, ``"no intercept"`` and
+            ``"no optimum"``.
         float32: Round the data to float32 first, and expect the optimum of the rounded data. Cases
             whose verdict that changes are left out.
         digits: The digits to get right: 6 by default, and 3 for float32.

@@ -13,10 +13,13 @@ FORMAT_VERSION = 1
 
 def vectors() -> dict[str, Any]:
     """What ``reflr vectors`` writes. Every float is a hexadecimal string, and so exact."""
+    suite = cases()
     return {
         "format": "reflr-vectors",
         "version": FORMAT_VERSION,
-        "cases": [_case(case) for case in cases()],
+        "cases": [_case(case) for case in suite if not case.keywords],
+        "l1_cases": [_case(case) | {"l1": case.l1.hex()} for case in suite if case.l1],
+        "multinomial_cases": [_case(case) for case in suite if case.multinomial],
         "functions": [
             _function(name, dtype, y)
             for name, (_, labels) in FUNCTIONS.items()

@@ -7,8 +7,9 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy import sparse
 
-from reflr.arrays import AnyArray, Floats, floats, read_only
+from reflr.arrays import AnyArray, Floats, Matrix, floats, read_only
 from reflr.display import counted, listing
 from reflr.errors import InputError
 from reflr.inputs.containers import as_array, as_frame, as_series, is_missing
@@ -19,13 +20,15 @@ from reflr.inputs.numbers import may_round, real_column, resolution
 class Features:
     """Finite float64 values, the columns' names if they have any, and each one's resolution."""
 
-    values: Floats
+    values: Matrix
     names: tuple[str, ...] | None
     resolution: Floats
 
 
-def read_features(X: object, *, for_fitting: bool = True) -> Features:
+def read_features(X: object, *, for_fitting: bool = True, or_sparse: bool = False) -> Features:
     """Validate ``X``. A float64 array is viewed, not copied; a 1-D one is a single column."""
+    if or_sparse and sparse.issparse(X):
+        return _from_sparse(X, for_fitting)
     if (frame := as_frame(X, "X")) is not None:
         return _from_frame(frame, for_fitting)
     series = as_series(X)
@@ -40,14 +43,16 @@ def read_features(X: object, *, for_fitting: bool = True) -> Features:
     return _from_array(array[:, None] if array.ndim == 1 else array, None, for_fitting)
 
 
-def read_matching(X: object, names: Sequence[str] | None, columns: int) -> Features:
+def read_matching(
+    X: object, names: Sequence[str] | None, columns: int, *, or_sparse: bool = False
+) -> Features:
     """Validate new rows for something fitted earlier: a frame by name, all else by position."""
     if names is not None and (frame := as_frame(X, "X")) is not None:
         present = dict(zip(_names(frame), range(len(frame.columns)), strict=True))
         if missing := [repr(name) for name in names if name not in present]:
             raise InputError(f"X is missing the column {listing(missing)}, which the fit used.")
         X = frame[:, [present[name] for name in names]]
-    features = read_features(X, for_fitting=False)
+    features = read_features(X, for_fitting=False, or_sparse=or_sparse)
     found = features.values.shape[1]
     if found != columns:
         hint = " A 1-D X is one column; write a single row as [[...]]." if found == 1 else ""
@@ -121,3 +126,20 @@ def _from_array(array: AnyArray, names: tuple[str, ...] | None, for_fitting: boo
     if not np.isfinite(values @ np.ones(values.shape[1])).all():
         check_columns()
     return Features(read_only(values), names, np.full(array.shape[1], resolution(array.dtype)))
+
+
+@np.errstate(all="ignore")
+def _from_sparse(X: Any, for_fitting: bool) -> Features:
+    """A private CSR copy, with each entry stored once and no zeros stored."""
+    if X.ndim > 2:
+        raise InputError(f"X must be a table of rows and columns, but has shape {X.shape}.")
+    rows = sparse.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    suspect = ~np.isfinite(rows.data) | (rows.dtype.kind == "c")
+    if may_round(rows.data):
+        suspect |= np.abs(rows.data) >= (0 if rows.dtype.kind == "f" else 2**53)
+    for j in np.unique(rows.indices[suspect]).tolist():
+        real_column(rows[:, [j]].toarray()[:, 0], f"Column {j} of X", for_fitting=for_fitting)
+    resolutions = np.full(rows.shape[1], resolution(rows.dtype))
+    return Features(rows.real.astype(np.float64, copy=False), None, resolutions)

@@ -10,6 +10,7 @@ from reflr.display import counted, listing
 from reflr.errors import InputError
 from reflr.inputs.containers import as_column, is_missing, refuse_where
 from reflr.inputs.numbers import real_column
+from reflr.limits import MOST_CLASSES
 
 
 def read_labels(y: object, rows: int, what: str = "y", of: str = "X") -> AnyArray:
@@ -29,35 +30,58 @@ def encode(labels: AnyArray, exists: Mask | None, positive: object) -> tuple[Any
     """
     classes = _two_classes(labels if exists is None else labels[exists], exists is not None)
     if positive is not None:
-        if (
-            isinstance(positive, np.ndarray)
-            or is_missing(positive)
-            or positive not in classes.tolist()
-        ):
-            known = listing([repr(label) for label in classes.tolist()])
-            raise InputError(f"positive={positive!r} is not a label: y holds {known}.")
-        if positive == classes.tolist()[0]:
-            classes = classes[::-1]
+        classes = classes if position_of(positive, classes, "positive") else classes[::-1]
     return classes, (labels == classes[1]).astype(np.float64)
+
+
+def encode_many(labels: AnyArray, exists: Mask | None) -> tuple[AnyArray, Floats]:
+    """The classes in sorted order, and the position of each row's class among them."""
+    present = labels if exists is None else labels[exists]
+    classes = np.unique(present)
+    if len(classes) == 1:
+        raise _one_class(present, exists is not None)
+    _refuse_fractions(classes, present)
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"y holds {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes."
+        )
+    return classes, np.searchsorted(classes, labels).clip(max=len(classes) - 1).astype(np.float64)
+
+
+def position_of(label: object, classes: AnyArray, what: str) -> int:
+    """Where the label that an option names stands among the classes."""
+    if isinstance(label, np.ndarray) or is_missing(label) or label not in classes.tolist():
+        known = listing([repr(each) for each in classes.tolist()])
+        raise InputError(f"{what}={label!r} is not a label: y holds {known}.")
+    return int(classes.tolist().index(label))
 
 
 def _two_classes(labels: AnyArray, rows_dropped: bool) -> AnyArray:
     others = labels != labels[0]
     if not others.any():
-        when = " once the rows of weight 0 are dropped" if rows_dropped else ""
-        raise InputError(f"y has one class only{when}: {_tally(labels)}. A fit needs two.")
+        raise _one_class(labels, rows_dropped)
     classes = np.sort(labels[[0, others.argmax()]])
     third = (others & (labels != labels[others.argmax()])).any()
-    if labels.dtype.kind == "f":
-        suspects = labels if third else classes
-        if (suspects != np.floor(suspects)).any():
-            raise InputError(
-                f"y holds fractions or probabilities, not labels: {_tally(labels)}. "
-                "For proportions, pass the counts of successes as y, with trials."
-            )
+    _refuse_fractions(labels if third else classes, labels)
     if third:
-        raise InputError(f"y must hold two labels, but holds more: {_tally(labels)}.")
+        raise InputError(
+            f"y must hold two labels, but holds more: {_tally(labels)}. "
+            "To fit them all, pass multinomial=True."
+        )
     return classes
+
+
+def _one_class(labels: AnyArray, rows_dropped: bool) -> InputError:
+    when = " once the rows of weight 0 are dropped" if rows_dropped else ""
+    return InputError(f"y has one class only{when}: {_tally(labels)}. A fit needs two.")
+
+
+def _refuse_fractions(suspects: AnyArray, labels: AnyArray) -> None:
+    if labels.dtype.kind == "f" and (suspects != np.floor(suspects)).any():
+        raise InputError(
+            f"y holds fractions or probabilities, not labels: {_tally(labels)}. "
+            "For proportions, pass the counts of successes as y, with trials."
+        )
 
 
 def _tally(labels: AnyArray) -> str:

@@ -8,10 +8,10 @@ and κ = L / μ is the condition number.
 """
 
 from reflr.optimizers.coordinates import coordinate_descent
-from reflr.optimizers.descent import gradient_descent
+from reflr.optimizers.descent import gradient_descent, proximal_gradient
 from reflr.optimizers.mistake_driven import perceptron
 from reflr.optimizers.second_order import lbfgs, newton, newton_cg
-from reflr.optimizers.stochastic import sag, sgd
+from reflr.optimizers.stochastic import sag, saga, sgd
 
 __all__ = [
     "coordinate_descent",
@@ -20,6 +20,8 @@ __all__ = [
     "newton",
     "newton_cg",
     "perceptron",
+    "proximal_gradient",
     "sag",
+    "saga",
     "sgd",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reflr.arrays import Floats
+from reflr.arrays import Floats, dense
 from reflr.errors import InputError
 from reflr.inputs.numbers import positive
 from reflr.objective import BinaryObjective
@@ -25,13 +25,14 @@ def perceptron(
     unit vector separates the classes with margin :math:`\gamma`, and no row is longer than
     :math:`R`, then from zero, with equal weights and no offset, it stops changing after at most
     :math:`(R/\gamma)^2` mistakes. If the classes overlap it never runs out of mistakes, though an
-    epoch may end where it began. It refuses a penalty.
+    epoch may end where it began. It refuses a penalty, and more than one score a row.
     """
-    if objective.l2.any():
-        raise InputError("The perceptron has no penalty, so it cannot honour l2. Set l2=0.")
+    if objective.l2.any() or objective.l1.any() or objective.scores_a_row > 1:
+        raise InputError("The perceptron cannot honour l2, l1 or multinomial. Leave them out.")
     w, rate, sign = start, positive(rate, "rate"), objective.sign
     for order in epochs(objective.rows, shuffle, seed):
         for i in order:
-            if sign[i] * (objective.X[i] @ w + objective.offset[i]) <= 0:
-                w = w + rate * objective.weight[i] * sign[i] * objective.X[i]
+            x = dense(objective.X[i : i + 1])[0]
+            if sign[i] * (x @ w + objective.offset[i]) <= 0:
+                w = w + rate * objective.weight[i] * sign[i] * x
         yield w

@@ -1,14 +1,44 @@
 """Checks and defaults for the optimizers' options, kept out of the algorithms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from reflr.arrays import Floats, Indices
 from reflr.errors import InputError
 from reflr.inputs.numbers import flag, non_negative, positive, whole_number
+from reflr.limits import MOST_REMEMBERED_ENTRIES
 from reflr.objective import Objective
+
+_Method = TypeVar("_Method", bound=Callable[..., Iterator[Floats]])
+
+
+def smooth_only(method: _Method) -> _Method:
+    """The method, refusing an L1 term: it would follow the gradient and pass that term by."""
+
+    @wraps(method)
+    def checked(objective: Objective, start: Floats, **options: Any) -> Iterator[Floats]:
+        if np.any(getattr(objective, "l1", 0)):
+            raise InputError(
+                f"{method.__name__} cannot honour l1, which has no gradient at zero. "
+                "Use proximal_gradient, saga or coordinate_descent."
+            )
+        return method(objective, start, **options)
+
+    return cast(_Method, checked)
+
+
+def memory_for(objective: Objective, w: Floats) -> Floats:
+    """Zeros, with room for one gradient a row."""
+    if objective.rows * len(w) > MOST_REMEMBERED_ENTRIES:
+        raise InputError(
+            f"A gradient for each row would take {objective.rows * len(w):,} "
+            f"numbers, and the limit is {MOST_REMEMBERED_ENTRIES:,}. Use another optimizer."
+        )
+    return np.zeros((objective.rows, len(w)))
 
 
 def rate_or_inverse(rate: float | None, smoothness: float) -> float:

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from reflr.arrays import Floats
+from reflr.conjugate import conjugate_gradient
 from reflr.inputs.numbers import whole_number
 from reflr.objective import Objective
-from reflr.optimizers.subroutines import backtrack, conjugate_gradient, scaled_by, solve
+from reflr.optimizers.options import smooth_only
+from reflr.optimizers.subroutines import backtrack, scaled_by, solve
 from reflr.quasi_newton import Secant, two_loop
 
 
+@smooth_only
 def newton(objective: Objective, start: Floats) -> Iterator[Floats]:
     r"""Newton's method, damped: go to the bottom of the local parabola, or part of the way.
 
@@ -33,6 +36,7 @@ def newton(objective: Objective, start: Floats) -> Iterator[Floats]:
         yield w
 
 
+@smooth_only
 def newton_cg(objective: Objective, start: Floats) -> Iterator[Floats]:
     r"""Newton's method, with its equation solved roughly by conjugate gradients.
 
@@ -51,6 +55,7 @@ def newton_cg(objective: Objective, start: Floats) -> Iterator[Floats]:
         yield w
 
 
+@smooth_only
 def lbfgs(objective: Objective, start: Floats, *, memory: int = 10) -> Iterator[Floats]:
     r"""Limited-memory BFGS: learn the curvature from how the gradient changed over recent steps.
 

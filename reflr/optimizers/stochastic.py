@@ -7,9 +7,18 @@ import numpy as np
 from reflr.arrays import Floats, spans
 from reflr.inputs.numbers import whole_number
 from reflr.objective import Objective
-from reflr.optimizers.options import chances, epochs, rate_or_inverse, schedule
+from reflr.optimizers.options import (
+    chances,
+    epochs,
+    memory_for,
+    rate_or_inverse,
+    schedule,
+    smooth_only,
+)
+from reflr.penalty import soft_threshold
 
 
+@smooth_only
 def sgd(
     objective: Objective,
     start: Floats,
@@ -44,6 +53,7 @@ def sgd(
         yield w
 
 
+@smooth_only
 def sag(
     objective: Objective, start: Floats, *, rate: float | None = None, seed: int = 0
 ) -> Iterator[Floats]:
@@ -62,7 +72,7 @@ def sag(
     bounds, n = objective.row_smoothness, objective.rows
     rate = rate_or_inverse(rate, 4 * bounds.mean())
     rng = np.random.default_rng(whole_number(seed, "seed", least=0))
-    w, remembered = start, np.zeros((n, len(start)))
+    w, remembered = start, memory_for(objective, start)
     while True:
         total = remembered.sum(axis=0)  # afresh each epoch, or its rounding errors would pile up
         for i in rng.choice(n, size=n, p=chances(bounds)):
@@ -70,4 +80,31 @@ def sag(
             total += g - remembered[i]
             remembered[i] = g
             w = w - rate * total / n
+        yield w
+
+
+def saga(
+    objective: Objective, start: Floats, *, rate: float | None = None, seed: int = 0
+) -> Iterator[Floats]:
+    r"""SAG made unbiased, which lets it take the lasso's soft threshold :math:`S` after each step.
+
+    .. math:: v = \frac{\nabla f_i(w) - g_i}{n p_i} + \frac{1}{n} \sum_j g_j, \qquad
+              w \leftarrow S(w - \eta v,\ \eta \alpha), \qquad g_i \leftarrow \nabla f_i(w)
+
+    Row :math:`i` is drawn with chance :math:`p_i`, as in SAG, so on average :math:`v` is the true
+    gradient. Its noise fades, the zeros become exact, and where the curvature is at least
+    :math:`\mu` the error falls by a constant factor an epoch. The default rate is
+    :math:`1 / (6 \bar L)`.
+    """
+    p, n = chances(objective.row_smoothness), objective.rows
+    rate = rate_or_inverse(rate, 6 * objective.row_smoothness.mean())
+    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    w, remembered = start, memory_for(objective, start)
+    while True:
+        total = remembered.sum(axis=0)
+        for i in rng.choice(n, size=n, p=p):
+            change = objective.gradient(w, np.array([i])) - remembered[i]
+            w = soft_threshold(w - rate * (change / p[i] + total) / n, rate * objective.l1)
+            total += change
+            remembered[i] += change
         yield w

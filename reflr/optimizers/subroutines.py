@@ -1,4 +1,4 @@
-"""What the second-order methods share: a line search and two linear solvers."""
+"""What the second-order methods share: a line search and a linear solver."""
 
 from collections.abc import Callable, Sequence
 
@@ -40,23 +40,6 @@ def solve(H: Floats, b: Floats) -> Floats:
         return b
     d = floats(units * np.linalg.lstsq(balanced, units * b)[0])
     return d if 0 < d @ b < np.inf else b  # far out, all the curvature underflows
-
-
-def conjugate_gradient(times: Callable[[Floats], Floats], b: Floats, tolerance: float) -> Floats:
-    """A d with ‖Hd − b‖ ≤ ``tolerance``, where ``times(v)`` is Hv.
-
-    Each search direction is H-orthogonal to the earlier ones, so it spoils none of their progress.
-    In exact arithmetic it ends within as many rounds as d has entries.
-    """
-    d, left_over, search = np.zeros_like(b), b, b
-    for _ in range(5 * len(b)):
-        product, size = times(search), left_over @ left_over
-        if size <= tolerance**2 or not search @ product > 0:
-            break
-        length = size / (search @ product)
-        d, left_over = d + length * search, left_over - length * product
-        search = left_over + (left_over @ left_over) / size * search
-    return d if d.any() else b
 
 
 def scaled_by(secants: Sequence[Secant]) -> Callable[[Floats], Floats]:

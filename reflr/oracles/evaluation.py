@@ -9,16 +9,20 @@ import mpmath as mp
 import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
+from reflr.arrays import dense
 from reflr.errors import InputError
 from reflr.inputs.numbers import whole_number
-from reflr.oracles.symbolic import l2, penalty_terms, row_terms, w_j, x_j, x_k, z
+from reflr.oracles import symbolic
+from reflr.oracles.symbolic import class_terms, l2, penalty_terms, row_terms, w_j, x_j, x_k, z
 from reflr.problem import Problem, require_problem
 
 GUARD_DIGITS = 20
 
+Numbers = list[mp.mpf]
+
 
 def loss(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> mp.mpf:
-    """The objective F at ``parameters``: the coefficients, then the intercept if there is one.
+    """The objective F at ``parameters``, in the order of ``problem.parameter_names``.
 
     A parameter may be a float, a fraction, a decimal string or an mpmath number. ``digits`` is the
     working precision, so a sum that cancels is that accurate relative to its terms.
@@ -27,24 +31,37 @@ def loss(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> mp.mp
     1.386294361119890618834464
     """
     with mp.workdps(_working_digits(digits)):
-        _, of_rows, of_penalty = _evaluated(problem, parameters, "value")
-        return mp.fsum(of_rows + of_penalty)
+        at = _Evaluation(problem, parameters)
+        lasso = mp.fdot(at.strengths(problem.l1), [abs(entry) for entry in at.w])
+        return mp.fsum([*at.of_rows("value"), *at.of_ridge("value"), lasso])
 
 
-def gradient(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> list[mp.mpf]:
-    """The gradient of F, with the arguments of :func:`loss`."""
+def gradient(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> Numbers:
+    """The gradient of F, with the arguments of :func:`loss`.
+
+    Where ``l1`` gives F a kink, it is the slope nearest to 0. So it is 0 exactly at an optimum.
+    """
     with mp.workdps(_working_digits(digits)):
-        columns, of_rows, of_penalty = _evaluated(problem, parameters, "first")
-        return [mp.fdot(x, of_rows) + ridge for x, ridge in zip(columns, of_penalty, strict=True)]
+        at = _Evaluation(problem, parameters)
+        by_score = [at.of_rows("first", k) for k in range(at.scores_a_row)]
+        of_rows = [mp.fdot(x, r) for r in by_score for x in at.columns]
+        smooth = [a + b for a, b in zip(of_rows, at.of_ridge("first"), strict=True)]
+        return [
+            g + l1 * mp.sign(w) if w else mp.sign(g) * max(abs(g) - l1, 0)
+            for g, w, l1 in zip(smooth, at.w, at.strengths(problem.l1), strict=True)
+        ]
 
 
-def hessian(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> list[list[mp.mpf]]:
+def hessian(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> list[Numbers]:
     """The Hessian of F as a list of rows, with the arguments of :func:`loss`."""
     with mp.workdps(_working_digits(digits)):
-        columns, of_rows, of_penalty = _evaluated(problem, parameters, "second")
-        weighted = [[a * b for a, b in zip(x, of_rows, strict=True)] for x in columns]
-        matrix = [[mp.fdot(left, right) for right in columns] for left in weighted]
-        for j, ridge in enumerate(of_penalty):
+        at, matrix = _Evaluation(problem, parameters), []
+        for k in range(at.scores_a_row):
+            by_score = [at.of_rows("second", k, other) for other in range(at.scores_a_row)]
+            for x in at.columns:
+                weighted = [[a * b for a, b in zip(x, c, strict=True)] for c in by_score]
+                matrix.append([mp.fdot(left, right) for left in weighted for right in at.columns])
+        for j, ridge in enumerate(at.of_ridge("second")):
             matrix[j][j] += ridge
         return matrix
 
@@ -53,42 +70,79 @@ def _working_digits(digits: int) -> int:
     return whole_number(digits, "digits", least=1) + GUARD_DIGITS
 
 
-def _evaluated(
-    problem: Problem, parameters: Iterable[Any], term: str
-) -> tuple[list[list[mp.mpf]], list[mp.mpf], list[mp.mpf]]:
-    """The columns, each row's term without its factors xⱼ and xₖ, and each parameter's penalty."""
-    require_problem(problem)
-    w = [_number(value) for value in parameters]
-    if len(w) != len(problem.parameter_names):
-        raise InputError(
-            f"The problem has {len(problem.parameter_names)} parameters, not {len(w)}."
-        )
-    rows = [[mp.mpf(x) for x in row + [1] * problem.intercept] for row in problem.X.tolist()]
-    of_rows = []
-    for i, row in enumerate(rows):
-        offset = 0 if problem.offset is None else problem.offset[i]
-        score = mp.fdot([*row, offset], [*w, 1])
-        successes = mp.mpf(problem.y[i])
-        failures = (1 if problem.trials is None else mp.mpf(problem.trials[i])) - successes
-        total = successes * row_function(term, 1)(score) + failures * row_function(term, 0)(score)
-        of_rows.append(total * (1 if problem.sample_weight is None else problem.sample_weight[i]))
-    strengths = [mp.mpf(problem.l2)] * problem.X.shape[1] + [mp.mpf(0)] * problem.intercept
-    of_penalty = list(map(_penalty_function(term), w, strengths))
-    return [list(column) for column in zip(*rows, strict=True)], of_rows, of_penalty
+class _Evaluation:
+    """A problem's columns and scores at one point, and SymPy's terms there."""
+
+    def __init__(self, problem: Problem, parameters: Iterable[Any]) -> None:
+        require_problem(problem)
+        self.problem, self.w = problem, [_number(value) for value in parameters]
+        if len(self.w) != (count := len(problem.parameter_names)):
+            raise InputError(f"The problem has {count} parameters, not {len(self.w)}.")
+        entries = (dense(problem.X[i : i + 1])[0].tolist() for i in range(len(problem.y)))
+        rows = [[mp.mpf(x) for x in row + [1] * problem.intercept] for row in entries]
+        self.columns = [list(column) for column in zip(*rows, strict=True)]
+        width = len(self.columns)
+        table = [self.w[start : start + width] for start in range(0, count, width)]
+        offsets = [0] * len(rows) if problem.offset is None else problem.offset.tolist()
+        pairs = zip(rows, offsets, strict=True)
+        self.z = [[mp.fdot([*row, offset], [*w, 1]) for w in table] for row, offset in pairs]
+        self.scores_a_row = len(table)
+
+    def strengths(self, strength: float) -> Numbers:
+        by_term = [mp.mpf(strength)] * self.problem.X.shape[1] + [
+            mp.mpf(0)
+        ] * self.problem.intercept
+        return by_term * self.scores_a_row
+
+    def of_ridge(self, term: str) -> Numbers:
+        return list(map(_penalty_function(term), self.w, self.strengths(self.problem.l2)))
+
+    def of_rows(self, term: str, k: int = 0, other: int = 0) -> Numbers:
+        """Each row's weighted term in scores ``k`` and ``other``, without its factors xⱼ and xₖ."""
+        problem, terms = self.problem, []
+        for i, (scores, y) in enumerate(zip(self.z, problem.y.tolist(), strict=True)):
+            if problem.multinomial:
+                total = _class_term(term, scores, int(y), k, other)
+            else:
+                failures = (1 if problem.trials is None else mp.mpf(problem.trials[i])) - y
+                total = y * row_function(term, 1)(*scores) + failures * row_function(term, 0)(
+                    *scores
+                )
+            terms.append(total * (1 if problem.sample_weight is None else problem.sample_weight[i]))
+        return terms
+
+
+def _class_term(term: str, scores: Numbers, y: int, k: int, other: int) -> mp.mpf:
+    if term == "second" and k == other:  # a shift of all the scores changes nothing
+        rest = (each for each in range(len(scores)) if each != k)
+        return -mp.fsum(_class_term(term, scores, y, k, each) for each in rest)
+    k = y if term == "value" else k
+    other = other if term == "second" else int(k == 0)
+    rest_total = mp.fsum(mp.exp(s) for each, s in enumerate(scores) if each not in (k, other))
+    return _class_function(term, k == y)(scores[k], scores[other], rest_total, scores[y])
+
+
+@cache
+def _class_function(term: str, own: bool) -> Callable[..., mp.mpf]:
+    arguments = [symbolic.z_k, symbolic.z_l, symbolic.others, z]
+    return _in_mpmath(arguments, getattr(class_terms(own), term))
 
 
 @cache
 def row_function(term: str, label: int) -> Callable[..., mp.mpf]:
     """A row's ``value``, ``first`` or ``second`` term as a function of its score alone."""
     features = {"value": 1, "first": x_j, "second": x_j * x_k}[term]
-    of_score = getattr(row_terms(label), term) / features
-    of_score = of_score.replace(sp.log, lambda inside: log1p(inside - 1))  # keeps the tail's digits
-    return sp.lambdify(z, of_score, [{"log1p": mp.log1p}, "mpmath"])  # type: ignore[no-any-return]
+    return _in_mpmath([z], getattr(row_terms(label), term) / features)
 
 
 @cache
 def _penalty_function(term: str) -> Callable[..., mp.mpf]:
-    return sp.lambdify([w_j, l2], getattr(penalty_terms(), term), "mpmath")  # type: ignore[no-any-return]
+    return _in_mpmath([w_j, l2], getattr(penalty_terms(), term))
+
+
+def _in_mpmath(arguments: list[sp.Symbol], expression: sp.Expr) -> Callable[..., mp.mpf]:
+    with_tails = expression.replace(sp.log, lambda inside: log1p(inside - 1))
+    return sp.lambdify(arguments, with_tails, [{"log1p": mp.log1p}, "mpmath"])  # type: ignore[no-any-return]
 
 
 def _number(value: Any) -> mp.mpf:

@@ -5,6 +5,7 @@ import scipy.optimize
 from scipy.optimize import OptimizeResult
 
 from reflr.arrays import Floats, floats
+from reflr.errors import InputError
 from reflr.oracles.evaluation import gradient, hessian, loss
 from reflr.problem import Problem, require_problem
 
@@ -14,7 +15,7 @@ DIGITS = 20
 def minimize(problem: Problem, gtol: float = 1e-12) -> OptimizeResult:
     """SciPy's result from a trust-region Newton method that starts at zero.
 
-    ``x`` holds the coefficients, then the intercept if there is one. ``success`` is SciPy's own
+    ``x`` is in the order of ``problem.parameter_names``. ``success`` is SciPy's own
     claim: that the gradient fell below ``gtol``, with each parameter in units that make the
     Hessian's diagonal 1 at the start. Unlike :func:`reflr.fit`, it does not ask whether an optimum
     exists.
@@ -23,6 +24,8 @@ def minimize(problem: Problem, gtol: float = 1e-12) -> OptimizeResult:
     [ 1.21402759 -4.24909655]
     """
     require_problem(problem)
+    if problem.l1:
+        raise InputError("A Newton method cannot honour l1. Check a lasso with oracles.gradient.")
     start = np.zeros(len(problem.parameter_names))
     diagonal = np.diag(np.array(hessian(problem, start, DIGITS), dtype=float))
     units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
@@ -30,6 +33,9 @@ def minimize(problem: Problem, gtol: float = 1e-12) -> OptimizeResult:
     for _ in range(2):
         result = _descend(problem, start, units, gtol)
         start = result.x
+    if problem.multinomial:
+        table = result.x.reshape(len(problem.classes), -1)
+        result.x = (table - table.mean(axis=0)).ravel()
     result.fun = float(loss(problem, result.x, DIGITS))
     return result
 

@@ -6,7 +6,8 @@ from functools import cache
 import sympy as sp
 
 z, x_j, x_k, w_j, w_k = sp.symbols("z x_j x_k w_j w_k", real=True)
-l2 = sp.Symbol("lambda", nonnegative=True)
+z_k, z_l = sp.symbols("z_k z_l", real=True)
+l2, others = sp.symbols("lambda others", nonnegative=True)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,20 @@ def row_terms(y: int) -> Terms:
         return sp.factor(sp.diff(in_weights, *weights).subs(rest, z - w_j * x_j - w_k * x_k))
 
     return Terms(loss, derivative(w_j), derivative(w_j, w_k))
+
+
+@cache
+def class_terms(own: bool) -> Terms:
+    r"""A multinomial row's loss, and its derivatives in :math:`z_k` and then :math:`z_l`.
+
+    The only input is :math:`P(y) = e^{z_y} / (e^{z_k} + e^{z_l} + \text{others})`. The row's
+    ``own`` class is k, or else one of the others, whose score is ``z``.
+
+    >>> class_terms(own=False).first
+    exp(z_k)/(others + exp(z_k) + exp(z_l))
+    """
+    loss = sp.log(sp.expand((sp.exp(z_k) + sp.exp(z_l) + others) / sp.exp(z_k if own else z)))
+    return Terms(loss, sp.factor(sp.diff(loss, z_k)), sp.factor(sp.diff(loss, z_k, z_l)))
 
 
 @cache

@@ -14,15 +14,20 @@ least :math:`e^{-Rt}`, so its slope is at least :math:`-\nu + (1 - e^{-Rt}) / R`
 optimum :math:`w^*` exists, is unique, and
 
 .. math:: |w^*_j - w_j| \le r \sqrt{(H^{-1})_{jj}}
+
+The same holds of a multinomial problem, with the vectors :math:`(e_a - e_b) \otimes x_i` of every
+two classes in place of :math:`x_i`. And it holds of any matrix below :math:`H`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from flint import arb, arb_mat
 
-from reflr.proof.balls import NEGLIGIBLE, BallObjective, dot, midpoint, upper_root
+from reflr.proof.balls import NEGLIGIBLE, dot, midpoint, upper_root
 from reflr.proof.intervals import Interval
+from reflr.proof.objective import BallObjective
 
 
 @dataclass(frozen=True)
@@ -52,18 +57,52 @@ def bound_at(w: Sequence[arb], g: Sequence[arb], subset: BallObjective) -> Bound
     squares, H is positive definite whenever it is invertible.
     """
     try:
-        inverse = subset.hessian(subset.curvatures(subset.scores(w))).inv()
+        inverse = subset.hessian(subset.margins(w)).inv()
     except ZeroDivisionError:
         return None
     decrement = upper_root(dot(g, (inverse * arb_mat(len(g), 1, g)).entries()))
-    longest = arb(0)
-    for _, rows in subset.blocks():
-        for x, solved in zip(rows.tolist(), (rows * inverse).tolist(), strict=True):
-            longest = longest.max(dot(x, solved).upper())
     deviations = [upper_root(inverse[j, j]) for j in range(len(g))]
-    if not all(value.is_finite() for value in [decrement, longest, *deviations]):
-        return None
-    return Bound(decrement, upper_root(longest), deviations)
+    return _if_finite(Bound(decrement, subset.reach(inverse), deviations))
+
+
+def bound_by_ridge(
+    w: Sequence[arb], g: Sequence[arb], one_row: BallObjective, unused: Sequence[bool]
+) -> Bound | None:
+    r"""The theorem for a subset of one row :math:`x`, which needs no matrix.
+
+    With that row's score in place of the intercept, H is diagonal: the ridge :math:`\lambda` for
+    each coefficient, and the row's curvature :math:`c` for its score. So
+
+    .. math:: \nu^2 = \frac{\lVert g_w - x g_b \rVert^2}{\lambda} + \frac{g_b^2}{c},
+              \qquad R^2 = \frac1c
+
+    With no intercept the subset is empty. The contrasts of many classes multiply H⁻¹ by I + 11ᵀ.
+    The optimum of an ``unused`` column, which is all zeros, is exactly 0.
+    """
+    data, (c,) = one_row.data, one_row.least_curvatures(one_row.margins(w))
+    table, twice = np.array(g, dtype=object).reshape(data.contrasts, -1), 1 + bool(data.classes)
+    table = np.vstack([table, table.sum(axis=0)]) if data.classes else table
+    square, reach, last = arb(0), arb(0), []
+    if data.intercept:
+        x = [arb(entry) for entry in one_row.data.features()[0].tolist()]
+        square, reach = _square(table[:, -1]) / c, upper_root(twice / c)
+        table = table[:, :-1] - np.outer(table[:, -1], np.array(x, dtype=object))
+        last = [upper_root(twice * (1 / c + _square(x) / data.l2))]
+    decrement = upper_root(square + _square(table.ravel()) / data.l2)
+    deviations = ([upper_root(twice / arb(data.l2))] * data.columns + last) * data.contrasts
+    exact = [is_unused and entry == 0 for is_unused, entry in zip(unused, w, strict=True)]
+    deviations = [arb(0) if known else each for known, each in zip(exact, deviations, strict=True)]
+    return _if_finite(Bound(decrement, reach, deviations))
+
+
+def _square(vector: Iterable[arb]) -> arb:
+    entries = list(vector)
+    return dot(entries, entries)
+
+
+def _if_finite(bound: Bound) -> Bound | None:
+    values = [bound.decrement, bound.reach, *bound.deviations]
+    return bound if all(value.is_finite() for value in values) else None
 
 
 def around(w: Sequence[arb], radii: Sequence[arb]) -> list[Interval] | None:

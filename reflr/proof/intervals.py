@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
+import numpy as np
+
+from reflr.observations import Observations
+
 Interval = tuple[Fraction, Fraction]
 
 # An interval of 10⁻³³⁰ is narrower than the gap between any two float64 numbers.
@@ -21,6 +25,17 @@ def settled(intervals: Sequence[Interval], digits: int) -> bool:
         if not decided and upper - lower > floor:
             return False
     return True
+
+
+def of_outputs(intervals: Sequence[Interval], data: Observations) -> list[Interval]:
+    """Intervals for the outputs, given those for the parameters."""
+    if not data.classes:
+        return list(intervals)
+    lower, upper = np.array(intervals, dtype=object).T
+    radii = data.by_class((upper - lower) / 2)
+    radii = (radii + radii.sum(axis=0) / data.classes).ravel()  # its own, and the mean's
+    centres = data.outputs((lower + upper) / 2)
+    return list(zip(centres - radii, centres + radii, strict=True))
 
 
 def representative(interval: Interval) -> Fraction:

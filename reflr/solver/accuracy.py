@@ -7,15 +7,13 @@ are added the rounding errors of the gradient, carried through H⁻¹. They are 
 to cancel at random, because on sorted or repeated rows they do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from reflr.arrays import EPSILON, Floats
-from reflr.gradient import signed_residual
-from reflr.hessian import curvature
 from reflr.solver.design import CHUNK_ROWS, Design
-from reflr.solver.factor import Factor
+from reflr.solver.factor import Factor, largest_entries
 from reflr.solver.newton import Iterate
 
 PROMISE = 1e-12
@@ -32,11 +30,15 @@ class Assessment:
         exists: The data as given have an optimum.
         robust: So do all data within a few ulps of them.
         accurate: The iterate plus its step keeps the promise of 12 digits.
+        decrement: A bound on the iterate's own distance from the optimum, in the Hessian's norm.
+        errors: A bound on the error of each output, in the design's units.
     """
 
     exists: bool = False
     robust: bool = False
     accurate: bool = False
+    decrement: float = np.inf
+    errors: Floats = field(default_factory=lambda: np.array(np.inf))
 
 
 @dataclass(frozen=True)
@@ -53,30 +55,26 @@ class ErrorEstimate:
     """The errors of the iterates that share one factor, and so have nearly the same scores."""
 
     def __init__(self, design: Design, iterate: Iterate, compensated: bool) -> None:
-        factor, columns = iterate.factor, design.data.columns
+        factor, link = iterate.factor, design.link
         self.design, self.factor, self.compensated = design, factor, compensated
         self.deviations = np.sqrt(factor.inverse.diagonal())
-        self.to_outputs = design.with_original_intercept(factor.inverse)
-        last = np.hypot.reduce(design.with_original_intercept(factor.root)[-1])
-        self.output_deviations = np.append(self.deviations[:-1], last)
-        self.centre = np.zeros(design.data.parameters)
-        self.centre[:columns] = np.abs(design.centre)
+        self.to_outputs = design.outputs(factor.inverse)
+        self.output_deviations = np.sqrt(np.square(design.outputs(factor.root)).sum(axis=1))
+        self.is_column = design.tiled(np.ones(design.data.columns), 0.0)
 
-        self.surprise = 0.0  # Σ s r² / c, which is large if any row is confidently wrong
-        for block in design.blocks:
-            odds_against = np.exp(-design.sign[block] * iterate.point.z[block])
-            self.surprise += np.einsum("i,i", design.weight[block], odds_against)
-        # Where the labels come in long runs, the terms of a sum share a sign and it rounds more.
-        changes = np.count_nonzero(design.data.y[1:] != design.data.y[:-1])
-        self.summing_ulps = 0.75 if 4 * changes > len(design.data) > CHUNK_ROWS else 3.0
+        self.surprise = surprise(design, iterate.point.z)
+        self.summing_ulps = 0.0 if compensated else summing_ulps(design)
         self.root_curvature = np.sqrt(factor.sums.curvature)
         # sqrt(Σ s c a²) for each column as it stands, uncentred.
-        self.column_norms = np.sqrt(np.maximum(factor.sums.column_norms**2 - design.ridge, 0))
-        self.column_norms += self.centre * self.root_curvature
+        ridge = np.outer(np.square(link.centring).sum(axis=0), design.ridge).ravel()
+        self.column_norms = np.sqrt(np.maximum(factor.sums.column_norms**2 - ridge, 0))
+        by_score = self.column_norms.reshape(design.data.contrasts, -1)
+        by_score[:, : design.data.columns] += np.abs(design.centre) * by_score[:, -1:]
         # A score rounds by an ulp of its terms, or only of itself if they were summed exactly.
         of_itself = EPSILON * np.sqrt(factor.sums.score_squares) / self.root_curvature
         of_terms = EPSILON * np.hypot.reduce(self.column_norms * iterate.point.theta)
         self.score_error = of_itself + (0 if compensated else of_terms / self.root_curvature)
+        self.score_error *= link.swing
         self.least_decrement = of_terms + (EPSILON + of_itself) * self.root_curvature
 
     def at_noise_floor(self, iterate: Iterate) -> bool:
@@ -85,30 +83,32 @@ class ErrorEstimate:
         summed = np.hypot.reduce(self.deviations * self._sum_error(iterate, ordinary_terms))
         return not iterate.decrement > self.least_decrement + summed
 
-    def quick(self, iterate: Iterate) -> Assessment:
+    def quick(self, iterate: Iterate, terms: Floats | None = None) -> Assessment:
         """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
-        reach = float(self.factor.largest(self.design) @ self.deviations)
+        reach = float(largest_entries(self.design, self.factor.sums.squares) @ self.deviations)
         noise = self.score_error * self.root_curvature + EPSILON * np.sqrt(self.surprise)
-        terms = self.column_norms * np.sqrt(self.surprise)
+        terms = self.column_norms * np.sqrt(self.surprise) if terms is None else terms
         errors = _RowErrors(reach, terms, noise, noise * self.output_deviations)
         return self._assess(iterate, errors)
 
     def sharp(self, iterate: Iterate) -> Assessment:
         """From one more pass, which follows each row's own error to each parameter."""
-        design, z = self.design, iterate.point.z
-        r, c = design.weight * np.abs(signed_residual(z, design.sign)), curvature(z)
-        error = 2 * EPSILON * r + self.score_error * design.weight * c
-        terms, carried = np.full_like(self.centre, r.sum()), np.zeros_like(self.centre)
-        terms[: design.data.columns] = 0
-        for block in design.blocks:
-            matters = error[block] > 0
-            columns = design.columns(block)[matters]
-            terms[: design.data.columns] += r[block][matters] @ np.abs(columns)
-            carried += error[block][matters] @ np.abs(design.times(columns, self.to_outputs.T))
+        design, link, z = self.design, self.design.link, iterate.point.z
+        terms = term_sizes(design, r := link.residuals(z))
+        if (assessment := self.quick(iterate, terms)).accurate and assessment.robust:
+            return assessment
+        c = link.of_pairs(link.curvatures(z))
+        error = 2 * EPSILON * link.of_pairs(r) + self.score_error * c
+        carried = np.zeros(len(self.to_outputs))
+        for block in design.pair_blocks:
+            matters = error[..., block] > 0
+            moves = design.pair_products(block, self.to_outputs.T)[matters]
+            carried += error[..., block][matters] @ np.abs(moves)
         lengths = row_lengths(design, self.factor)
         # The bound may leave out any rows: those with no curvature, unless a step could bring some.
-        in_play = (c > 0) | ~(4 * iterate.decrement * lengths < np.abs(z))
-        reach, noise = lengths.max(where=in_play, initial=0), (error * lengths).sum(where=error > 0)
+        in_play = (c > 0) | ~(4 * iterate.decrement * lengths < np.abs(link.margins(z)))
+        reach = link.swing * lengths.max(where=in_play, initial=0)
+        noise = (error * lengths).sum(where=error > 0)
         return self._assess(iterate, _RowErrors(reach, terms, noise, carried))
 
     def _assess(self, iterate: Iterate, rows: _RowErrors) -> Assessment:
@@ -117,46 +117,80 @@ class ErrorEstimate:
         decrement += np.hypot.reduce(self.deviations * sum_error)
         if not decrement * rows.reach < MARGIN:
             return Assessment()
-        rho = np.expm1(iterate.drift + 2 * decrement * rows.reach) + self.factor.rounding
+        design, theta = self.design, iterate.point.theta + iterate.step
+        drift = design.link.swing * iterate.drift
+        rho = np.expm1(drift + 2 * decrement * rows.reach) + self.factor.rounding
         error = 2 * rho * iterate.decrement * self.output_deviations + rows.carried
         error += np.sqrt(np.square(self.to_outputs * sum_error).sum(axis=1))
         robust = (decrement + self._input_decrement(rows.terms)) * rows.reach < MARGIN
-        accurate = (error <= self._tolerance(iterate)).all()
-        return Assessment(True, bool(robust or self.design.data.l2), bool(accurate))
+        accurate = (error <= tolerances(design, theta, self.factor.sums.squares)).all()
+        return Assessment(True, bool(robust or design.data.l2), bool(accurate), decrement, error)
 
     def _sum_error(self, iterate: Iterate, terms: Floats) -> Floats:
         """The error of the sum over the rows, which rounds separately for each parameter."""
-        error, columns = terms * (16 * EPSILON**2), self.design.data.columns
-        if not self.compensated:
-            error[:columns] = self.summing_ulps * EPSILON * terms[:columns]
-        return error + EPSILON * np.abs(self.design.ridge * iterate.point.theta)
+        ulps = self.summing_ulps * self.is_column + 16 * EPSILON
+        return EPSILON * (ulps * terms + penalty_sizes(self.design, iterate.point.theta))
 
     def _input_decrement(self, terms: Floats) -> float:
         """What moving every entry by its slack could add to ν along a separating direction."""
-        design, columns = self.design, self.design.data.columns
-        unshifted = terms[:columns] + np.abs(design.shift * design.scale) * terms[-1]
-        slack = SLACK_ULPS * design.data.resolution
-        return float(2 * (slack * unshifted) @ self.deviations[:columns])
+        design, data = self.design, self.design.data
+        table = terms.reshape(data.contrasts, -1)
+        unshifted = table[:, : data.columns] + np.abs(design.shift * design.scale) * table[:, -1:]
+        deviations = self.deviations.reshape(table.shape)[:, : data.columns]
+        return float(2 * SLACK_ULPS * np.vdot(data.resolution * unshifted, deviations))
 
-    def _tolerance(self, iterate: Iterate) -> Floats:
-        design = self.design
-        answer = design.with_original_intercept(iterate.point.theta + iterate.step)
-        if len(design.data) * len(answer) <= TINY_ENTRIES:
-            return PROMISE * np.abs(answer)
+
+def tolerances(design: Design, theta: Floats, squares: Floats) -> Floats:
+    """The error that the promise leaves for each output, given :attr:`Sums.squares`."""
+    data, answer = design.data, np.abs(design.outputs(theta))
+    table = answer.reshape(-1, data.width)
+    allowed = table
+    if len(data) * data.parameters > TINY_ENTRIES:
         # Around any centre the mean square is at least the variance, which errs on the safe side.
-        spread = np.sqrt(self.factor.sums.squares / design.total_weight)
-        floor = np.ones(design.data.parameters)
+        spread, floor = np.sqrt(squares / design.total_weight), np.ones(data.width)
         floor[: len(spread)] = 1 / np.where(spread == 0, design.scale, spread)
-        return PROMISE * np.maximum(np.abs(answer), floor)
+        allowed = np.maximum(table, floor)
+    centring_error = 4 * EPSILON * table.max(axis=0) if data.classes else 0.0
+    return (PROMISE * allowed - centring_error).ravel()
+
+
+def surprise(design: Design, z: Floats) -> float:
+    """Σ s r² / c, which is large if any row is confidently wrong."""
+    odds_against = (
+        np.exp(-design.link.margins(z[..., block], block)) * design.weight[block]
+        for block in design.blocks
+    )
+    return float(sum(each.sum() for each in odds_against))
+
+
+def summing_ulps(design: Design) -> float:
+    """Where the labels come in long runs, the terms of a sum share a sign and it rounds more."""
+    y = design.data.y
+    return 0.75 if 4 * np.count_nonzero(y[1:] != y[:-1]) > len(y) > CHUNK_ROWS else 3.0
+
+
+def term_sizes(design: Design, r: Floats) -> Floats:
+    """Σ |r| |a|: the size of the terms in each entry of the gradient."""
+    tables = (
+        design.sums(np.abs(r[..., block]), abs(design.columns(block))) for block in design.blocks
+    )
+    return design.link.vector(sum(tables, np.zeros(())))
+
+
+def penalty_sizes(design: Design, theta: Floats) -> Floats:
+    """The same for the penalty's terms."""
+    largest = np.abs(theta).reshape(design.data.contrasts, -1).max(axis=0)
+    sizes = design.link.swing * design.ridge * largest + design.lasso
+    return sizes if design.data.contrasts == 1 else np.tile(sizes, design.data.contrasts)
 
 
 def row_lengths(design: Design, factor: Factor) -> Floats:
-    """sqrt(xᵀH⁻¹x) for each row."""
-    lengths = np.empty(len(design.data))
-    for block in design.blocks:
-        whitened = design.times(design.columns(block), factor.root)
-        length = np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
+    """sqrt(xᵀH⁻¹x) for each pair."""
+    lengths = []
+    for block in design.pair_blocks:
+        whitened = design.pair_products(block, factor.root)
+        length = np.sqrt(np.einsum("...j,...j", whitened, whitened))
         overflowed = np.isinf(length)
         length[overflowed] = np.hypot.reduce(whitened[overflowed], axis=1)
-        lengths[block] = length
-    return lengths
+        lengths.append(length)
+    return np.hstack(lengths)

@@ -4,22 +4,26 @@ Every change of coordinates here is exact, so the solver works on the user's pro
 rounded copy: a column is shifted only if no subtraction rounds, and scaled by a power of two.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from reflr.arrays import Floats, evenly_spaced, spans
+from reflr.arrays import Floats, Indices, Matrix, floats, spans
 from reflr.observations import Observations
+from reflr.penalty import ridge_gradient
+from reflr.solver.compensated import split_dot, split_sum
+from reflr.solver.links import Link, link_for
 
 BLOCK_ENTRIES = 2**19  # 4 MB: enough for BLAS to use its threads, and still in cache afterwards
+COMPENSATED_ENTRIES = 2**14  # the many temporaries of an exact product must all stay in cache
 CHUNK_ROWS = 64
 SMALL_ENTRIES = 50_000  # up to here, NumPy's calls cost more than their arithmetic
-SURVEYED_ROWS = 101
-TAME_EXPONENT = 30  # columns within 2**±30 need no scaling, even in float32
+
+Exact = Callable[[float], Any]  # Fraction, or a ball
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Design:
     Attributes:
         centre: A middle value of each new column. The Hessian is better conditioned around it.
         size: How far a typical entry lies from the centre.
-        ridge: The strength of the penalty on each parameter, in the new coordinates.
+        ridge: The strength of the ridge on each column and the intercept, in the new coordinates.
+        lasso: The same for the L1 term.
     """
 
     data: Observations
@@ -40,14 +45,17 @@ class Design:
     weight: Floats
     weight_exponent: int
     ridge: Floats
+    lasso: Floats
+
+    is_sparse: ClassVar[bool] = False
 
     @property
     def is_small(self) -> bool:
         return len(self.data) * self.data.parameters <= SMALL_ENTRIES
 
     @cached_property
-    def sign(self) -> Floats:
-        return 2 * self.data.y - 1
+    def link(self) -> Link:
+        return link_for(self.data, self.weight)
 
     @cached_property
     def total_weight(self) -> float:
@@ -55,92 +63,134 @@ class Design:
 
     @cached_property
     def blocks(self) -> list[slice]:
-        rows = min(max(BLOCK_ENTRIES // self.data.parameters, 512), 2**14)
+        rows = min(max(BLOCK_ENTRIES // (self.data.width + 8 * self.data.classes), 512), 2**14)
         return spans(len(self.data), rows // CHUNK_ROWS * CHUNK_ROWS)
+
+    @property
+    def compensated_blocks(self) -> list[slice]:
+        return spans(len(self.data), max(COMPENSATED_ENTRIES // self.data.width, 8))
+
+    @property
+    def pair_blocks(self) -> list[slice]:
+        """Blocks short enough to hold a number for each pair and each parameter."""
+        entries = self.data.contrasts * self.data.parameters
+        return spans(len(self.data), min(max(BLOCK_ENTRIES // entries, 128), 2**14))
 
     @cached_property
     def _changes(self) -> tuple[bool, bool]:
         return bool(self.shift.any()), bool((self.scale != 1).any())
 
-    @property
-    def changes_units(self) -> bool:
-        return any(self._changes)
+    def take(self, rows: Indices) -> Self:
+        """The same coordinates on some of the observations."""
+        return replace(self, data=self.data.take(rows), weight=self.weight[rows])
 
-    def columns(self, block: slice) -> Floats:
+    def keep(self, columns: Indices) -> Self:
+        """The same coordinates on some of the columns, and the intercept."""
+        places = np.append(columns, np.arange(self.data.columns, self.data.width))
+        kept = {name: getattr(self, name)[columns] for name in ("shift", "scale", "centre", "size")}
+        data, ridge, lasso = self.data.keep(places), self.ridge[places], self.lasso[places]
+        return replace(self, data=data, ridge=ridge, lasso=lasso, **kept)
+
+    def columns(self, block: slice) -> Matrix:
         """One block of the new columns, without a column of ones."""
         shifted, scaled = self._changes
         rows = self.data.features(block)
         rows = rows - self.shift if shifted else rows
         return rows * self.scale if scaled else rows
 
-    def times(self, columns: Floats, parameters: Floats) -> Floats:
-        """A block times a vector, or a matrix, that has an entry for each parameter."""
+    def times(self, columns: Matrix, table: Floats) -> Floats:
+        """The scores that a table of parameters gives a block, without any offset."""
         if not self.data.intercept:
-            return columns @ parameters
-        product = columns @ parameters[:-1]
-        product += parameters[-1]
+            return floats(table @ columns.T)
+        product: Floats = table[..., :-1] @ columns.T
+        product += table[..., -1:]
         return product
 
-    def original(self, parameters: Sequence[Fraction]) -> list[Fraction]:
-        """Parameters in the user's units, exactly."""
-        values = list(parameters)
-        for j in np.flatnonzero(self.scale != 1):
-            values[j] *= Fraction(self.scale[j])
-        for j in np.flatnonzero(self.shift):
-            values[-1] -= values[j] * Fraction(self.shift[j])
-        return values
+    def sums(self, r: Floats, columns: Matrix) -> Floats:
+        """The table of ``r`` times each column of a block, and times the column of ones."""
+        by_ones = r.sum(axis=-1, keepdims=True)[..., : self.data.intercept]
+        return np.concatenate([r @ columns, by_ones], axis=-1)
 
-    def gradient_from_original(self, gradient: Sequence[Fraction]) -> list[Fraction]:
-        """A gradient in the user's units as a gradient in the new ones, exactly."""
-        values = [value * Fraction(2) ** self.weight_exponent for value in gradient]
-        for j in range(self.data.columns):
-            values[j] = (values[j] - values[-1] * Fraction(self.shift[j])) * Fraction(self.scale[j])
-        return values
+    def chunked_sums(self, r: Floats, columns: Matrix) -> Sequence[Floats]:
+        """Parts that add up to ``r @ columns``. One long sum would lose digits on sorted rows."""
+        chunks, width = len(columns) // CHUNK_ROWS, columns.shape[1]
+        end, rows = chunks * CHUNK_ROWS, r.reshape(-1, len(columns))
+        sums = np.empty((chunks + 1, len(rows), width))
+        stacked = rows[:, :end].reshape(len(rows), chunks, CHUNK_ROWS).transpose(1, 0, 2)
+        np.matmul(stacked, columns[:end].reshape(chunks, CHUNK_ROWS, width), out=sums[:-1])
+        sums[-1] = rows[:, end:] @ columns[end:]
+        return split_sum(sums.reshape(chunks + 1, *r.shape[:-1], width))
 
-    def with_original_intercept(self, by_parameter: Floats) -> Floats:
-        """A vector or matrix by parameter, with the shifts taken out of the intercept's entry."""
+    def exact_times(self, columns: Matrix, coef: Floats) -> Sequence[Floats]:
+        """``columns @ coef`` as an exact part and a small remainder."""
+        return split_dot(columns, coef, axis=1)
+
+    def exact_sums(self, r: Floats, columns: Matrix) -> Sequence[Floats]:
+        """``r @ columns`` likewise."""
+        return split_dot(columns, r[:, None], axis=0)
+
+    def squared(self, columns: Matrix) -> Matrix:
+        return np.square(columns)
+
+    def pair_products(self, block: slice, vectors: Floats) -> Floats:
+        """What each column of ``vectors``, taken as parameters, adds to each pair's margin."""
+        columns, last = self.columns(block), self.data.columns
+        parts = self.data.by_class(vectors)
+        products = [columns @ part[:last] + part[last:].sum(axis=0) for part in parts]
+        return self.link.along_pairs(products, block)
+
+    def ridge_times(self, theta: Floats) -> Floats:
+        """The gradient of the ridge, which acts on the outputs."""
+        link = self.link
+        return link.vector(ridge_gradient(link.centred(link.table(theta)), self.ridge))
+
+    def penalty_gradient(self, theta: Floats) -> Floats:
+        """The gradient of the ridge, and of the L1 term if the signs are fixed."""
+        gradient, signs = self.ridge_times(theta), self.data.signs
+        if signs is not None:
+            gradient[: len(signs)] += signs * self.lasso[: len(signs)]
+        return gradient
+
+    def tiled(self, by_column: Floats, last: float) -> Floats:
+        """A value for each parameter, from one for each column and ``last`` for an intercept."""
+        table = np.full((self.data.contrasts, self.data.width), last)
+        table[:, : len(by_column)] = by_column
+        return table.ravel()
+
+    def unshifted(self, by_parameter: Floats) -> Floats:
+        """A vector or matrix by parameter, with the shifts taken out of the intercepts' entries."""
         if not self._changes[0]:
             return by_parameter
         moved = by_parameter.copy()
-        moved[-1] -= (self.shift * self.scale) @ by_parameter[:-1]
+        for part in np.split(moved, self.data.contrasts):
+            part[-1] -= (self.shift * self.scale) @ part[:-1]
         return moved
 
+    def outputs(self, by_parameter: Floats) -> Floats:
+        """The same by output. They are still scaled."""
+        return self.data.outputs(self.unshifted(by_parameter))
 
-def design_for(data: Observations) -> Design:
-    """Choose the coordinates from a survey of a few rows."""
-    survey = np.sort(data.features(evenly_spaced(len(data), SURVEYED_ROWS)), axis=0)
-    last = len(survey) - 1
-    middle = survey[last // 2] if data.intercept else np.zeros(data.columns)
-    reach = np.maximum(survey[-1] - middle, middle - survey[0])
-    quartile = np.maximum(survey[last - last // 4] - middle, middle - survey[last // 4])
-    shift = _exact_shift(data, np.where(4 * reach < np.abs(middle), middle, 0.0))
+    def original(self, parameters: Sequence[Any], exact: Exact = Fraction) -> list[Any]:
+        """Parameters in the user's units, exactly."""
+        table = np.array(parameters, dtype=object).reshape(self.data.contrasts, -1)
+        for j in np.flatnonzero(self.scale != 1):
+            table[:, j] *= exact(self.scale[j])
+        for j in np.flatnonzero(self.shift):
+            table[:, -1] -= table[:, j] * exact(self.shift[j])
+        return list(table.ravel())
 
-    weight, weight_exponent = np.ones(len(data)), 0
-    for factor in data.weight_factors:
-        exponent = -math.frexp(factor.max())[1]
-        weight, weight_exponent = weight * np.ldexp(factor, exponent), weight_exponent + exponent
+    def gradient_from_original(self, gradient: Sequence[Any], exact: Exact) -> list[Any]:
+        """A gradient in the user's units as a gradient in the new ones, exactly."""
+        table = np.array(gradient, dtype=object).reshape(self.data.contrasts, -1)
+        for j in np.flatnonzero(self.shift):
+            table[:, j] -= table[:, -1] * exact(self.shift[j])
+        for j in np.flatnonzero(self.scale != 1):
+            table[:, j] *= exact(self.scale[j])
+        return list(table.ravel() * exact(2) ** self.weight_exponent)
 
-    size = np.minimum(np.where(quartile > 0, quartile, reach), 1e308)
-    size = np.where(size > 0, size, np.where(middle != shift, np.abs(middle), 1.0))
-    exponents = np.frexp(size)[1]
-    if data.l2:
-        # A column that the ridge dominates is scaled by the ridge, which would else overflow.
-        exponents = np.maximum(exponents, (math.frexp(data.l2)[1] + weight_exponent) // 2 - 20)
-    exponents = -np.maximum(exponents, -1000) * (np.abs(exponents) > TAME_EXPONENT)
-    scale = np.ldexp(1.0, exponents)
-    ridge = np.zeros(data.parameters)
-    ridge[: data.columns] = np.ldexp(data.l2, 2 * exponents + weight_exponent)
-    centre = (middle - shift) * scale
-    return Design(data, shift, scale, centre, size * scale, weight, weight_exponent, ridge)
-
-
-def _exact_shift(data: Observations, proposed: Floats) -> Floats:
-    """Keep the shifts that lie within a factor of 2 of every entry: those subtract exactly."""
-    candidates = np.flatnonzero(proposed)
-    if len(candidates):
-        for block in spans(len(data), max(BLOCK_ENTRIES // data.columns, 1)):
-            ratios = data.features(block)[:, candidates] / proposed[candidates]
-            candidates = candidates[(ratios.min(axis=0) > 0.5) & (ratios.max(axis=0) < 2)]
-    shift = np.zeros(data.columns)
-    shift[candidates] = proposed[candidates]
-    return shift
+    def from_original(self, parameters: Floats) -> Floats:
+        """Parameters in the new units, rounded."""
+        table = parameters.reshape(self.data.contrasts, -1).copy()
+        table[:, -1] += table[:, : len(self.shift)] @ self.shift
+        table[:, : len(self.scale)] /= self.scale
+        return table.ravel()

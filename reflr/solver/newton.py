@@ -1,31 +1,32 @@
 """Newton's method, sparing with Hessians: on large data one serves several steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from reflr.arrays import Floats
-from reflr.gradient import signed_residual
-from reflr.line_search import DAMPING, step_length
-from reflr.penalty import ridge_gradient
+from reflr.line_search import DAMPING
 from reflr.quasi_newton import Secant, two_loop
 from reflr.solver.design import Design
-from reflr.solver.factor import Factor, Method, distance, factorise, patched
-from reflr.solver.passes import Point, change_in_scores
+from reflr.solver.factor import Factor, factorise, patched
+from reflr.solver.gram import Method
+from reflr.solver.passes import Point, rough_pass
+from reflr.solver.stepping import Pass, advance
 
 MOST_STEPS = 200
 FAR = 20.0  # a score, or a change in one, that leaves a row almost no curvature
 FEW_ROWS_DRIFT = 0.03  # from here on, see whether only a few rows have drifted
 TRUSTED_DRIFT = 0.25
+ROUGH_ABOVE = 3e-5  # after a step that moves a typical score this far, another is sure to follow
+MOST_ROUGH_STEPS = 10
 
 
 @dataclass(frozen=True)
 class Arithmetic:
     """How the gradient and the Hessian are computed, and whether an old Hessian will do."""
 
-    evaluate: Callable[[Design, Floats], Point]
+    evaluate: Pass
     cheapest: Method
     always_fresh: bool = False
 
@@ -54,11 +55,11 @@ def iterates(
     design: Design, point: Point, factor: Factor | None, arithmetic: Arithmetic
 ) -> Iterator[Iterate | Point]:
     """Each iterate in turn. If the Hessian turns singular, the last item is the bare point."""
-    method = max(arithmetic.cheapest, Method.CHOLESKY_64 if design.is_small else Method.CHOLESKY_32)
+    method = max(arithmetic.cheapest, first_method(design))
     secants: list[Secant] = []
     moved = previous = np.inf
     progress = design.total_weight
-    for _ in range(MOST_STEPS):
+    for count in range(MOST_STEPS):
         drift = np.inf if factor is None else factor.drift(point.z)
         contraction = np.inf if factor is None else _decrement(point, factor) / previous
         stuck = drift <= TRUSTED_DRIFT and moved < 1e-2 and not contraction < 0.9
@@ -80,10 +81,17 @@ def iterates(
         yield Iterate(point, factor, step, decrement, drift, moved, stuck)
 
         direction = -two_loop(point.gradient, secants, factor.solve) if secants else step
-        new, moved = _advance(design, point, direction, factor, arithmetic)
+        early = count < MOST_ROUGH_STEPS and decrement**2 > ROUGH_ABOVE**2 * factor.sums.curvature
+        evaluate = rough_pass if early and point.rough and not stuck else arithmetic.evaluate
+        new, moved = advance(design, point, direction, factor.sums.squares, evaluate)
         s, u = new.theta - point.theta, new.gradient - point.gradient
         secants += [(s, u)] if s @ u > 0 and moved < FAR else []
         point, previous, progress = new, decrement, abs(float(s @ point.gradient))
+
+
+def first_method(design: Design) -> Method:
+    """float32 saves time only in a large dense product."""
+    return Method.CHOLESKY_64 if design.is_small or design.is_sparse else Method.CHOLESKY_32
 
 
 def _refreshed(
@@ -93,7 +101,7 @@ def _refreshed(
     if np.abs(z).max() < FAR:
         return factorise(design, z, method)
     undamped = None if FAR < moved < np.inf else factorise(design, z, method)
-    return undamped or factorise(design, z, method, DAMPING * progress / len(z))
+    return undamped or factorise(design, z, method, DAMPING * progress / len(design.data))
 
 
 def _is_stale(design: Design, drift: float, moved: float, contraction: float) -> bool:
@@ -107,47 +115,3 @@ def _is_stale(design: Design, drift: float, moved: float, contraction: float) ->
 
 def _decrement(point: Point, factor: Factor) -> float:
     return np.float64(np.hypot.reduce(point.gradient @ factor.root))
-
-
-def _advance(
-    design: Design, point: Point, direction: Floats, factor: Factor, arithmetic: Arithmetic
-) -> tuple[Point, float]:
-    """Take the whole step if it lands near the lowest point of its line; else search the line."""
-    new = arithmetic.evaluate(design, point.theta + direction)
-    moved = distance(new.z, point.z)
-    initial = np.float64(point.gradient @ direction)
-    steepness = (new.gradient @ direction) / initial
-    # While no score moves by more than 1 the loss is nearly quadratic, and may overshoot a little.
-    if moved < 1e-3 or (-0.3 if moved <= 1 else 0) <= steepness <= 0.35:
-        return new, moved
-    # The slope only rises, so the loss fell if the slopes at 1/2 and at 1 add up to a fall.
-    if -0.3 <= steepness < 0:
-        halfway = _slope(design, point, direction, new.z - point.z, 0.5) / initial
-        if halfway + steepness > 0:
-            return new, moved
-    if steepness < 0 and np.isfinite(new.z).all():
-        change = new.z - point.z
-    else:
-        # Going further magnifies rounding: that of a difference of scores, and that of parameters
-        # which have converged. Its slope would drown that of a lone row on its way out.
-        matters = np.abs(direction) * factor.largest(design) > 1e-6 * moved
-        pure = np.where(matters, direction, 0.0)
-        direction = pure if pure @ point.gradient < 0 else direction
-        change = change_in_scores(design, direction)
-    slope = partial(_slope, design, point, direction, change)
-    initial = slope(0.0)
-    length = step_length(lambda length: float(slope(length) / initial)) if initial < 0 else 0.0
-    if length != 1:
-        new = arithmetic.evaluate(design, point.theta + length * direction)
-    return new, distance(new.z, point.z)
-
-
-def _slope(
-    design: Design, point: Point, direction: Floats, change: Floats, length: float
-) -> np.float64:
-    """The slope of the objective at ``length`` along a direction that adds ``change`` to z."""
-    total = ridge_gradient(point.theta + length * direction, design.ridge) @ direction
-    for block in design.blocks:
-        r = signed_residual(point.z[block] + length * change[block], design.sign[block])
-        total += (design.weight[block] * r) @ change[block]
-    return np.float64(total)

@@ -4,13 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reflr.arrays import Floats, spans
-from reflr.gradient import signed_residual
-from reflr.penalty import ridge_gradient
-from reflr.solver.compensated import accurate_sum, split_dot, split_sum
-from reflr.solver.design import CHUNK_ROWS, Design
-
-COMPENSATED_ENTRIES = 2**14  # its many temporaries must all stay in cache
+from reflr.arrays import Floats, Matrix
+from reflr.solver.compensated import accurate_sum, split_sum
+from reflr.solver.design import Design
 
 
 @dataclass(frozen=True)
@@ -20,59 +16,75 @@ class Point:
     theta: Floats
     z: Floats
     gradient: Floats
+    rough: bool = False
+
+
+def rough_pass(design: Design, theta: Floats) -> Point:
+    """The gradient from long plain sums, which is good enough until the last few steps."""
+    link, table = design.link, design.link.table(theta)
+    z, total = np.empty(link.shape), np.zeros_like(table)
+    for block in design.blocks:
+        columns = design.columns(block)
+        z[..., block] = _scores(design, columns, table, block)
+        total += design.sums(link.residuals(z[..., block], block), columns)
+    return Point(theta, z, link.vector(total) + design.penalty_gradient(theta), rough=True)
 
 
 def plain_pass(design: Design, theta: Floats) -> Point:
     """The gradient in float64. Its error is about an ulp of the sum of its terms' sizes."""
-    data = design.data
-    z = np.empty(len(data))
+    link, table = design.link, design.link.table(theta)
+    z = np.empty(link.shape)
     by_column: list[Floats] = []
     by_ones: list[Floats] = []
     for block in design.blocks:
         columns = design.columns(block)
-        z[block] = design.times(columns, theta)
-        if data.offset is not None:
-            z[block] += data.offset[block]
-        r = design.weight[block] * signed_residual(z[block], design.sign[block])
-        by_column += split_sum(_chunk_sums(r, columns))
+        z[..., block] = _scores(design, columns, table, block)
+        r = link.residuals(z[..., block], block)
+        by_column += design.chunked_sums(r, columns)
         # Uncentred columns magnify the error of the intercept's entry most, so it gets none.
-        by_ones += split_sum(r)
+        by_ones += split_sum(r, axis=r.ndim - 1)
+        by_ones += [small.sum(axis=-1) for small in link.corrections(r, block)]
     return _point(design, theta, z, by_column, by_ones)
 
 
 def compensated_pass(design: Design, theta: Floats) -> Point:
     """The gradient with no cancellation error in either product. It costs about 15 plain passes."""
-    data = design.data
-    z = np.empty(len(data))
+    data, link, table = design.data, design.link, design.link.table(theta)
+    z = np.empty(link.shape)
     by_column: list[Floats] = []
     by_ones: list[Floats] = []
-    for block in spans(len(data), max(COMPENSATED_ENTRIES // data.parameters, 8)):
-        columns = design.columns(block)
-        terms = list(split_dot(columns, theta[: data.columns], axis=1))
-        terms += [np.full(len(columns), theta[-1])] * data.intercept
+
+    def stacked(parts_by_score: list[object]) -> Floats:
+        parts = np.array(parts_by_score).swapaxes(0, 1)
+        return parts.reshape(2, *table.shape[:-1], parts.shape[-1])
+
+    for block in design.compensated_blocks:
+        columns, rows = design.columns(block), np.atleast_2d(table)
+        terms = [*stacked([design.exact_times(columns, row[: data.columns]) for row in rows])]
+        terms += [np.broadcast_to(table[..., -1:], terms[0].shape)] * data.intercept
         terms += [] if data.offset is None else [data.offset[block]]
-        z[block] = accurate_sum(np.array(terms))
-        r = design.weight[block] * signed_residual(z[block], design.sign[block])
-        by_column += split_dot(columns, r[:, None], axis=0)
+        exact, remainder = split_sum(np.array(terms))
+        z[..., block] = link.anchored(link.anchored(exact) + remainder)
+        r = link.residuals(z[..., block], block)
+        by_column += [*stacked([design.exact_sums(each, columns) for each in np.atleast_2d(r)])]
+        by_ones += split_sum(r, axis=r.ndim - 1)
+        for small in link.corrections(r, block):
+            by_column, by_ones = [*by_column, small @ columns], [*by_ones, small.sum(axis=-1)]
         by_column = list(split_sum(np.array(by_column)))
-        by_ones += split_sum(r)
     return _point(design, theta, z, by_column, by_ones)
 
 
 def change_in_scores(design: Design, step: Floats) -> Floats:
     """What a step adds to each score."""
-    return np.concatenate([design.times(design.columns(block), step) for block in design.blocks])
+    table = design.link.table(step)
+    return np.hstack([design.times(design.columns(block), table) for block in design.blocks])
 
 
-def _chunk_sums(r: Floats, columns: Floats) -> Floats:
-    """``r @ columns`` in many short pieces: one long sum loses digits on sorted rows."""
-    chunks = len(r) // CHUNK_ROWS
-    end = chunks * CHUNK_ROWS
-    sums = np.empty((chunks + 1, 1, columns.shape[1]))
-    stacked = columns[:end].reshape(chunks, CHUNK_ROWS, columns.shape[1])
-    np.matmul(r[:end].reshape(chunks, 1, CHUNK_ROWS), stacked, out=sums[:-1])
-    sums[-1] = r[end:] @ columns[end:]
-    return sums[:, 0]
+def _scores(design: Design, columns: Matrix, table: Floats, block: slice) -> Floats:
+    z = design.times(columns, table)
+    if design.data.offset is not None:
+        z += design.data.offset[block]
+    return design.link.anchored(z)
 
 
 def _point(
@@ -81,8 +93,8 @@ def _point(
     def total(parts: list[Floats]) -> Floats:
         return parts[0] + parts[1] if len(parts) == 2 else accurate_sum(np.array(parts))
 
-    gradient = ridge_gradient(theta, design.ridge)
-    gradient[: design.data.columns] += total(by_column)
+    table = np.empty((*z.shape[:-1], design.data.width))
+    table[..., : design.data.columns] = total(by_column)
     if design.data.intercept:
-        gradient[-1] = total(by_ones)
-    return Point(theta, z, gradient)
+        table[..., -1] = total(by_ones)
+    return Point(theta, z, design.link.vector(table) + design.penalty_gradient(theta))

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from reflr.arrays import Floats, Mask, evenly_spaced, spans
-from reflr.gradient import signed_residual
-from reflr.hessian import curvature
 from reflr.observations import Observations
-from reflr.solver.design import Design
-from reflr.solver.factor import Factor, Method
+from reflr.solver.design import BLOCK_ENTRIES, Design
+from reflr.solver.factor import Factor
+from reflr.solver.gram import Method
 from reflr.solver.newton import Arithmetic, Iterate, iterates
-from reflr.solver.passes import Point, plain_pass
+from reflr.solver.passes import Point, plain_pass, rough_pass
 
 SAMPLED_SHARE = 0.08
 ROWS_A_PARAMETER = 20
@@ -25,17 +24,16 @@ FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first ste
 
 def start(design: Design) -> tuple[Point, Factor | None]:
     """A point near the optimum if one comes cheaply, and perhaps a rough Hessian there."""
-    data, theta = design.data, _base_rate(design)
-    count = int(max(SAMPLED_SHARE * len(data), ROWS_A_PARAMETER * data.parameters, FEWEST_SAMPLED))
-    if design.is_small:
-        theta = _plain_newton(design, theta)
-    elif 4 * count <= len(data):
-        fitted, factor = _fit_to_sample(_sample(design, count), theta)
-        point = plain_pass(design, fitted)
+    data, theta = design.data, base_rate(design)
+    if design.is_small and not data.classes:
+        return plain_pass(design, _plain_newton(design, theta)), None
+    if sample := sample_of(design):
+        fitted, factor = _fit_to_sample(sample, theta)
+        point = rough_pass(design, fitted)
         # An outlier that the sample missed can lie so far on the wrong side as to spoil the start.
-        if (design.sign * point.z).min() > -len(data):
+        if design.link.margins(point.z).min() > -len(data):
             return point, factor
-    return plain_pass(design, theta), None
+    return rough_pass(design, theta), None
 
 
 def _plain_newton(design: Design, start: Floats) -> Floats:
@@ -48,9 +46,9 @@ def _plain_newton(design: Design, start: Floats) -> Floats:
     with suppress(np.linalg.LinAlgError):
         for _ in range(MOST_PLAIN_STEPS):
             z = theta @ A + offset
-            g = A @ (design.weight * signed_residual(z, design.sign)) + ridge @ theta
+            g = A @ design.link.residuals(z) + ridge @ theta
             if progress > 1e-5:
-                c = design.weight * curvature(z)
+                c = design.link.curvatures(z)
                 inverse, total = np.linalg.inv((A * c) @ A.T + ridge), c.sum()
             step = inverse @ g
             theta, progress = theta - length * step, step @ g / total
@@ -63,37 +61,42 @@ def _plain_newton(design: Design, start: Floats) -> Floats:
 def _fit_to_sample(sample: Design, start: Floats) -> tuple[Floats, Factor | None]:
     # Sampling itself leaves ν² near this, so a closer fit to the sample would be no closer start.
     noise = sample.data.parameters * sample.weight.mean()
-    arithmetic = Arithmetic(plain_pass, Method.CHOLESKY_32)
-    for iterate in iterates(sample, plain_pass(sample, start), None, arithmetic):
+    arithmetic = Arithmetic(rough_pass, Method.CHOLESKY_32)
+    for iterate in iterates(sample, rough_pass(sample, start), None, arithmetic):
         if isinstance(iterate, Iterate) and iterate.decrement**2 < noise / 4 and iterate.drift < 1:
             return iterate.point.theta + iterate.step, replace(iterate.factor, z=None)
     return start, None
 
 
-def _base_rate(design: Design) -> Floats:
-    data, theta = design.data, np.zeros(design.data.parameters)
+def base_rate(design: Design) -> Floats:
+    """The parameters with every coefficient 0, and intercepts that match the classes' shares."""
+    data, link = design.data, design.link
+    table = np.zeros((*link.shape[:-1], data.width))
     if data.intercept:
-        positive = np.einsum("i,i", design.weight, data.y)
-        odds = positive / (design.total_weight - positive)
-        theta[-1] = np.log(odds) if 0 < odds < np.inf else 0.0
-        theta[-1] -= 0.0 if data.offset is None else np.median(data.offset)
-    return theta
+        rate = link.base_rate()
+        table[..., -1] = np.where(np.isfinite(rate), rate, 0.0)
+        table[..., -1] -= 0.0 if data.offset is None else np.median(data.offset)
+    return link.vector(table)
 
 
-def _sample(design: Design, count: int) -> Design:
-    """Rows of each class and rows with rare flags, reweighted to stand for all the rows."""
-    data = design.data
+def sample_of(design: Design) -> Design | None:
+    """Rows of each class and rows with rare flags, reweighted to stand for all, if that pays."""
+    data, classes = design.data, max(design.data.classes, 2)
+    count = int(max(SAMPLED_SHARE * len(data), ROWS_A_PARAMETER * data.parameters, FEWEST_SAMPLED))
+    if 4 * count > len(data) or design.is_sparse:
+        return None
     rare = _rare_rows(data, count)
-    strata = [np.flatnonzero(rows) for rows in (rare, ~rare & (data.y == 0), ~rare & (data.y == 1))]
-    strata = [rows for rows in strata if len(rows)]
-    chosen = [rows[evenly_spaced(len(rows), count // 2)] for rows in strata]
+    masks = [rare, *(~rare & (data.y == k) for k in range(classes))]
+    strata = [rows for rows in map(np.flatnonzero, masks) if len(rows)]
+    chosen = [rows[evenly_spaced(len(rows), count // classes)] for rows in strata]
     pairs = zip(strata, chosen, strict=True)
     weight = np.concatenate([design.weight[few] * (len(rows) / len(few)) for rows, few in pairs])
     sample = data.take(np.concatenate(chosen))
     # A light ridge gives the sample an optimum even if it misses a rare flag or is separated.
     ridge = design.ridge.copy()
     ridge[: data.columns] += 0.05 * weight.min() * design.size**2
-    if 10 * len(sample) <= len(data):  # a copy is quicker to read, and this one is small
+    # A copy is quicker to read, if it is small.
+    if 10 * len(sample) <= len(data) or len(sample) * data.columns <= BLOCK_ENTRIES:
         sample = replace(sample, X=sample.features(), source=None)
     return replace(design, data=sample, weight=weight, ridge=ridge)
 

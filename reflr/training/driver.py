@@ -14,7 +14,7 @@ from reflr.errors import InputError
 from reflr.inputs.containers import as_array
 from reflr.inputs.numbers import positive, real_column, whole_number
 from reflr.model import Model
-from reflr.objective import BinaryObjective
+from reflr.objective import BinaryObjective, objective_of
 from reflr.optimizers import perceptron
 from reflr.problem import Problem
 from reflr.training.run import Run, Status
@@ -47,7 +47,7 @@ def train(
         steps: The most steps to take.
         tol: Stop, converged, once a typical score (a log-odds) is this close to the optimum's. That
             is measured against :func:`reflr.fit`, since a small gradient may only mean small units.
-        start: The coefficients, then the intercept if there is one. Zeros by default.
+        start: The parameters in the order of ``problem.parameter_names``. Zeros by default.
         record_every: Keep only every so many iterates and losses, and the last.
         progress: Whether to show a progress bar.
         options: Passed on to the optimizer.
@@ -60,11 +60,15 @@ def train(
     steps, every = whole_number(steps, "steps", 0), whole_number(record_every, "record_every", 1)
     tol = None if tol is None else positive(tol, "tol")
     with np.errstate(all="ignore"):  # an overflow is reported as divergence
-        objective = BinaryObjective(problem)
+        objective = objective_of(problem)
         size = len(problem.parameter_names)
         w = np.zeros(size) if start is None else real_column(_vector(start, size, "start"), "start")
         name, iterates = _started(optimizer, objective, w.copy(), options)
-        target = Target() if problem.l2 and tol is None else target_of(problem, objective)
+        target = (
+            Target()
+            if problem.observations.is_penalised and tol is None
+            else target_of(problem, objective)
+        )
 
         judge = _Judge(objective, target, tol, w)
         record, step = [(0, w, judge.losses[-1])], 0
@@ -90,7 +94,9 @@ def train(
     elif status is not Status.CONVERGED and judge.ended_high(step):
         status = Status.DIVERGED
     numbers, points, losses = (read_only(np.array(each)) for each in zip(*record, strict=True))
-    model = None if status is Status.DIVERGED else Model.from_parameters(problem, w)
+    model = (
+        None if status is Status.DIVERGED else Model.from_parameters(problem, objective.centred(w))
+    )
     return Run(name, status, numbers, points, losses, note, model)
 
 

@@ -36,7 +36,7 @@ class Run(Printable):
     Attributes:
         optimizer: Its name.
         steps: The number of each recorded step, from 0 for the start. The last is always recorded.
-        iterates: The parameters at each: the coefficients, then the intercept if there is one.
+        iterates: The parameters at each, in the order of the problem's ``parameter_names``.
         losses: The mean objective F / S at each.
         note: What is wrong with the problem itself, such as that no optimum exists, or ``None``.
     """

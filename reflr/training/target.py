@@ -8,7 +8,6 @@ import numpy as np
 from reflr.arrays import Floats, Indices
 from reflr.errors import RankDeficientError, SeparationError
 from reflr.fitting import fit
-from reflr.hessian import curvature
 from reflr.objective import BinaryObjective
 from reflr.problem import Problem
 
@@ -27,8 +26,12 @@ def target_of(problem: Problem, objective: BinaryObjective) -> Target:
     """Ask the data, not the optimizer, whether there is an optimum and where."""
     try:
         try:
-            return Target(_distance_to(fit(problem).parameters(problem), objective))
+            model = fit(problem)
+            distance = _distance_to(model.parameters(problem), objective)
+            return Target(distance, None if model.unique else _DEPENDENT)
         except RankDeficientError:
+            if problem.observations.is_sparse:  # finding the spanning columns would make it dense
+                raise
             return Target(_distance_to(_an_optimum(problem, objective), objective), _DEPENDENT)
     except RankDeficientError:
         return Target(note=_DEPENDENT)
@@ -38,12 +41,18 @@ def target_of(problem: Problem, objective: BinaryObjective) -> Target:
 
 def _an_optimum(problem: Problem, objective: BinaryObjective) -> Floats:
     """One of many: that of columns which span the rest. All have the same scores."""
-    w, kept = np.zeros(objective.X.shape[1]), _spanning_columns(problem, objective.X)
-    if len(kept):
-        X, weight, offset = objective.X[:, kept], objective.weight, objective.offset
-        spanning = Problem(X, objective.y, sample_weight=weight, offset=offset, intercept=False)
-        w[kept] = fit(spanning).coef
-    return w
+    w = np.zeros((objective.scores_a_row, objective.X.shape[1]))
+    if len(kept := _spanning_columns(problem, objective.X)):
+        spanning = Problem(
+            objective.X[:, kept],
+            objective.y,
+            sample_weight=objective.weight,
+            offset=problem.observations.offset,
+            intercept=False,
+            multinomial=problem.multinomial,
+        )
+        w[:, kept] = fit(spanning).coef
+    return w.ravel()
 
 
 def _spanning_columns(problem: Problem, A: Floats) -> Indices:
@@ -59,12 +68,23 @@ def _spanning_columns(problem: Problem, A: Floats) -> Indices:
 
 
 def _distance_to(optimum: Floats, objective: BinaryObjective) -> Callable[[Floats], float]:
-    """The typical error of a score: ‖w − w*‖ in the Hessian's norm, over the mean curvature."""
-    c = objective.weight * curvature(objective.scores(optimum)) / objective.rows
+    """The typical error of a score: ‖w − w*‖ in the Hessian's norm, over the mean curvature.
+
+    What the L1 term has above its tangent counts too, or weight could sit on the wrong columns.
+    """
+    z, share = objective.scores(optimum), objective.weight / objective.rows
+    bend, slopes = objective.row_curvature(z), objective.lasso_slopes(optimum)
+
+    def squares(change: Floats) -> float:
+        return float(np.vdot(share * bend(change).T, change.T))
+
+    units = np.eye(objective.scores_a_row)  # each score in turn; a pair of classes counts once
+    total = sum(squares(np.ones_like(z) * unit) for unit in units) / min(len(units), 2)
 
     def distance(w: Floats) -> float:
-        error = w - optimum
-        squares = c @ np.square(objective.X @ error) + (objective.l2 * error) @ error
-        return float(np.sqrt(squares / c.sum()))
+        error = objective.centred(w - optimum)
+        above_tangent = max(np.sum(objective.l1 * np.abs(w) - slopes * w), 0)
+        penalties = (objective.l2 * error) @ error + 2 * above_tangent
+        return float(np.sqrt(np.divide(max(squares(objective.times(error)), 0) + penalties, total)))
 
     return distance

@@ -6,14 +6,15 @@ from fractions import Fraction
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from reflr.arrays import EPSILON, Floats, Indices, evenly_spaced
+from reflr.arrays import EPSILON, Floats, Indices, evenly_spaced, spans, with_ones
 from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.compensated import split_dot
-from reflr.solver.design import design_for
+from reflr.solver.survey import design_for
 from reflr.verdicts.rationals import Vector, exact_products, null_space, support_of, widened
 
 FEW_ROWS = 2_000
+MOST_DENSE_ENTRIES = 2**22
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,13 @@ class Relation:
 def without_slack_for_whole_numbers(data: Observations) -> Observations:
     """A column of whole numbers that its dtype holds exactly was never rounded."""
     resolution, first = data.resolution.copy(), data.features(slice(16))
+    stored = data.stored().tocsc() if data.is_sparse else None
     for j in np.flatnonzero((first == np.floor(first)).all(axis=0)).tolist():
-        column = data.column(j)
-        if np.abs(column).max() * resolution[j] <= 2 and (column == np.floor(column)).all():
+        column = data.column(j) if stored is None else stored.data[slice(*stored.indptr[j : j + 2])]
+        if (
+            np.abs(column).max(initial=0) * resolution[j] <= 2
+            and (column == np.floor(column)).all()
+        ):
             resolution[j] = 0.0
     return replace(data, resolution=resolution)
 
@@ -40,7 +45,10 @@ def relations(data: Observations) -> list[Relation]:
 
     It searches a few rows, and adds rows on which a relation fails until there are none.
     """
+    data = replace(data, classes=0)  # every class's score reads the same columns
     rows = evenly_spaced(len(data), max(FEW_ROWS, 4 * data.parameters))
+    if data.is_sparse:  # or most rare columns would look like zeros
+        rows = np.union1d(rows, (data.stored() != 0).argmax(axis=0))
     while (found := _relations_of_few(data.take(rows))) and len(rows) < len(data):
         failures = [_failures(data, relation) for relation in found]
         failed = [each[evenly_spaced(len(each), 1 + FEW_ROWS // len(found))] for each in failures]
@@ -53,12 +61,16 @@ def relations(data: Observations) -> list[Relation]:
 def _failures(data: Observations, relation: Relation) -> Indices:
     support = support_of(relation.vector)
     narrow, v = data.keep(support), [relation.vector[j] for j in support]
-    products, unit = exact_products(narrow.with_ones(), v)
+    products, unit = exact_products(with_ones(narrow.stored(), narrow.intercept), v)
     if relation.exact:
         return np.flatnonzero(products)
-    room, room_unit = exact_products(_slack(narrow), [abs(entry) for entry in v])
-    ratio = unit / room_unit
-    return np.flatnonzero(np.abs(products) * ratio.numerator > room * ratio.denominator)
+    failed = []
+    for block in spans(len(data), MOST_DENSE_ENTRIES // len(v) if data.is_sparse else len(data)):
+        slack = _slack(narrow.take(np.arange(block.start, block.stop)))
+        room, room_unit = exact_products(slack, [abs(entry) for entry in v])
+        ratio = unit / room_unit
+        failed.append(np.abs(products[block]) * ratio.numerator > room * ratio.denominator)
+    return np.flatnonzero(np.concatenate(failed))
 
 
 def _slack(data: Observations) -> Floats:
@@ -91,10 +103,11 @@ class _Search:
     """
 
     def __init__(self, data: Observations) -> None:
-        self.design = design_for(replace(data, l2=0.0, weight_factors=()))
-        self.A = data.with_ones()
+        plain = replace(data, X=data.features(), source=None)
+        self.design = design_for(replace(plain, l2=0.0, l1=0.0, signs=None, weight_factors=()))
+        self.A = plain.with_ones()
         self.shifted = self.A - np.append(self.design.shift, [0.0] * data.intercept)
-        self.slack = _slack(data)
+        self.slack = _slack(plain)
         # Measure each column in units of its noise, and let no outlying row drown the others.
         noise = self.slack + SLACK_ULPS * EPSILON * _sizes(self.shifted)
         self.units = np.ldexp(1.0, np.frexp(np.maximum(noise.min(axis=0), 1e-300))[1])

@@ -1,24 +1,23 @@
 """Exact linear algebra on floats, each of which is an integer times a power of two."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
 from flint import fmpz_mat
 
-from reflr.arrays import AnyArray, Floats, Indices, evenly_spaced
+from reflr.arrays import AnyArray, Floats, Indices, Matrix, evenly_spaced
 
 Vector = list[Fraction]
 
 
-def exact_products(A: Floats, v: Sequence[Fraction]) -> tuple[AnyArray, Fraction]:
+def exact_products(A: Matrix, v: Sequence[Fraction]) -> tuple[AnyArray, Fraction]:
     """``A @ v`` without rounding: Python integers, and the positive unit that they count."""
-    totals, denominator = np.zeros(len(A), dtype=object), 1
+    totals, denominator = np.zeros(A.shape[0], dtype=object), 1
     common = math.lcm(*(entry.denominator for entry in v))
-    for j in (j for j, entry in enumerate(v) if entry):
-        rows = np.flatnonzero(A[:, j])
-        integers, unit = _integers(A[rows, j])
+    for j, rows, values in _nonzero_entries(A, [j for j, entry in enumerate(v) if entry]):
+        integers, unit = _integers(values)
         if unit.denominator > denominator:
             totals *= unit.denominator // denominator
             denominator = unit.denominator
@@ -52,6 +51,16 @@ def widened(values: Vector, places: Indices, length: int) -> Vector:
     for place, value in zip(places.tolist(), values, strict=True):
         vector[place] = value
     return vector
+
+
+def _nonzero_entries(A: Matrix, columns: list[int]) -> Iterator[tuple[int, AnyArray, Floats]]:
+    stored = None if isinstance(A, np.ndarray) else A.tocsc()
+    for j in columns:
+        if stored is None:
+            yield j, (rows := np.flatnonzero(A[:, j])), A[rows, j]
+        else:
+            span = slice(*stored.indptr[j : j + 2])
+            yield j, stored.indices[span], stored.data[span]
 
 
 def _null_space_of_few(A: Floats) -> dict[int, Vector]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from reflr.arrays import Mask
 from reflr.display import counted, listing
-from reflr.errors import RankDeficientError, SeparationError
+from reflr.errors import ConvergenceError, RankDeficientError, SeparationError
 from reflr.problem import Problem
 from reflr.solver.attempts import Attempt
 from reflr.verdicts.dependence import Relation, relations, without_slack_for_whole_numbers
@@ -15,12 +16,12 @@ _HANGS_ON_ROUNDING = "Any optimum would hang on the last bits of the input."
 
 def too_few_rows(problem: Problem) -> RankDeficientError:
     """The error for more parameters than rows, which needs no search."""
-    rows, parameters = problem.observations.distinct_rows, problem.observations.parameters
+    rows, parameters = problem.observations.distinct_rows, problem.observations.width
     return RankDeficientError(
         f"The columns are linearly dependent: {counted(rows, 'row')} cannot determine "
         f"{parameters:,} parameters ({_names(problem, list(range(parameters)))}). "
         "Use fewer columns, or set l2 > 0 for a unique penalised fit.",
-        columns=problem.parameter_names,
+        columns=problem.term_names,
     )
 
 
@@ -31,6 +32,25 @@ def require_optimum(problem: Problem, attempt: Attempt) -> None:
         raise _rank_deficient(problem, found)
     if separation := find_separation(data, attempt):
         raise _separated(problem, separation)
+
+
+def not_unique(problem: Problem, columns: list[int]) -> RankDeficientError:
+    """The error for a lasso with many optima, none of which can be proved to be the one."""
+    return RankDeficientError(
+        f"The optimum is not unique: {_names(problem, columns)} are linearly dependent and tie, so "
+        "weight moves among them at no cost. fit returns one optimum. Drop one of these columns, "
+        "or add a small l2, for a unique one.",
+        columns=[problem.term_names[j] for j in columns],
+    )
+
+
+def tied(problem: Problem, columns: list[int]) -> ConvergenceError:
+    """The error for a lasso whose zeros cannot be proved."""
+    return ConvergenceError(
+        f"A tie prevents the proof: at l1={problem.l1!r}, {_names(problem, columns)} is on the "
+        "very point of leaving zero, to hundreds of digits. No enclosure can tell that from a tiny "
+        "coefficient. fit returns the optimum; to prove one, change l1 slightly."
+    )
 
 
 def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientError:
@@ -52,7 +72,7 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
         f"The columns are linearly dependent{_qualifier(rounded)}: {'; '.join(clauses)}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
         "Drop one column from each relation, or set l2 > 0 for a unique penalised fit.",
-        columns=[problem.parameter_names[j] for j in sorted(set().union(*groups))],
+        columns=[problem.term_names[j] for j in sorted(set().union(*groups))],
         up_to_rounding=rounded,
     )
 
@@ -60,26 +80,48 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
 def _separated(problem: Problem, separation: Separation) -> SeparationError:
     data = problem.observations
     source = np.arange(len(data)) if data.source is None else data.source
-    rows, total = np.unique(source[separation.separated]), data.distinct_rows
-    involved = [j for j in range(data.columns) if separation.direction[j]]
+    separated = separation.separated.reshape(data.contrasts, -1)
+    rows, total = np.unique(source[separated.any(axis=0)]), data.distinct_rows
+    direction = data.outputs(np.array(separation.direction, dtype=object))
+    sizes = np.abs(direction).reshape(-1, data.width).max(axis=0)
+    involved = [j for j in range(data.columns) if sizes[j]]
     subject = _names(problem, involved)
     subject = f"a combination of {subject}" if len(involved) > 1 else f"column {subject}"
-    complete, rounded = bool(separation.separated.all()), not separation.exact
+    complete, rounded = bool(separated.all()), not separation.exact
     count = f"all {total:,} rows" if complete else f"{len(rows):,} of the {total:,} rows"
-    largest = max(abs(separation.direction[j]) for j in involved)
+    classes: list[object] = []
+    if data.classes:
+        classes, effect = _effect_on_classes(problem, separated, count)
+    else:
+        rest = "" if complete else ", and the rest lie on its boundary"
+        effect = f"predicts the class of {count} perfectly{rest}"
+    largest = max(sizes[j] for j in involved)
     return SeparationError(
         f"{'Complete' if complete else 'Quasi-complete'} separation{_qualifier(rounded)}: "
-        f"{subject} predicts the class of {count} perfectly"
-        f"{'' if complete else ', and the rest lie on its boundary'}. "
+        f"{subject} {effect}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients grow without end.'} "
         "Check whether a column leaks the label. Else set l2 > 0 for a finite penalised fit, "
         "merge rare levels, or drop the column.",
         kind="complete" if complete else "quasi-complete",
-        direction=[entry / largest for entry in separation.direction],
-        columns=[problem.parameter_names[j] for j in involved],
+        direction=[entry / largest for entry in direction],
+        columns=[problem.term_names[j] for j in involved],
         rows=rows.tolist(),
         up_to_rounding=rounded,
+        classes=classes,
     )
+
+
+def _effect_on_classes(problem: Problem, separated: Mask, count: str) -> tuple[list[object], str]:
+    """The classes that stand apart from all others or, if none does, those that are ruled out."""
+    data, labels = problem.observations, problem.classes.tolist()
+    rivals, own = data.rivals(), np.broadcast_to(data.y, separated.shape)
+    overlapping = np.union1d(rivals[~separated], own[~separated])
+    if apart := [label for k, label in enumerate(labels) if k not in overlapping]:
+        each = "each of the classes" if len(apart) > 1 else "the class"
+        return apart, f"separates {each} {listing([*map(repr, apart)])} from all the others"
+    ruled_out = [labels[k] for k in np.unique(rivals[separated])]
+    each = "one or more of the classes" if len(ruled_out) > 1 else "the class"
+    return ruled_out, f"rules out {each} {listing([*map(repr, ruled_out)])} in {count}"
 
 
 def _qualifier(rounded: bool) -> str:
@@ -87,5 +129,5 @@ def _qualifier(rounded: bool) -> str:
 
 
 def _names(problem: Problem, parameters: list[int]) -> str:
-    names, columns = problem.parameter_names, problem.X.shape[1]
+    names, columns = problem.term_names, problem.X.shape[1]
     return listing([repr(names[j]) if j < columns else "the intercept" for j in parameters])

@@ -4,6 +4,8 @@ On separated data Newton's method runs off: some rows' margins grow without end,
 stay tied to the boundary. The iterate only proposes which are which. Its direction is moved
 exactly onto the null space of the tied rows, and then the sign of every margin is computed in
 integers. The tied rows are searched in turn, until those that remain have an optimum of their own.
+
+A multinomial problem is separated exactly when its pairs are: see :mod:`reflr.verdicts.pairs`.
 """
 
 from collections.abc import Iterator
@@ -12,12 +14,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from reflr.arrays import AnyArray, Floats, Indices, Mask
+from reflr.arrays import AnyArray, Floats, Indices, Mask, Matrix, with_ones
 from reflr.handover import refine_attempt
 from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.attempts import Attempt, attempts, first_attempt
 from reflr.verdicts.dependence import Relation, relations
+from reflr.verdicts.pairs import pairs_of
 from reflr.verdicts.rationals import Vector, exact_products, support_of, widened
 
 TIED_BELOW = (1.0, 8.0)
@@ -56,24 +59,25 @@ def find_separation(data: Observations, attempt: Attempt) -> Separation | None:
 
 
 def _search(data: Observations, attempt: Attempt | None = None) -> Separation | None:
+    pairs = None
     for parameters, margins in _runs(attempt or first_attempt(data)):
+        pairs = pairs_of(data) if pairs is None else pairs
         for threshold in (0.0, *TIED_BELOW) if (margins > 0).all() else TIED_BELOW:
-            if found := _confirm(data, parameters, margins, ~(margins > threshold)):
-                return _extended(data, *found)
+            if found := _confirm(pairs, parameters, margins, ~(margins > threshold)):
+                return _extended(pairs, *found)
     return None
 
 
 def _runs(first: Attempt) -> Iterator[tuple[Vector, Floats]]:
     """Points of the search and their margins, until an optimum is known to exist."""
-    sign = first.design.sign
     for attempt in attempts(first):
         if attempt.assessment.robust:
             return
-        yield attempt.parameters(), sign * attempt.point.z
+        yield attempt.parameters(), attempt.design.link.margins(attempt.point.z).ravel()
         if attempt.assessment.exists:
             return
     for stage in refine_attempt(attempt, narrow_enough=lambda _: True):
-        yield stage.parameters, sign * np.array([float(score) for score in stage.z])
+        yield stage.parameters, np.array([float(margin) for margin in stage.margins])
 
 
 def _confirm(
@@ -105,7 +109,8 @@ def _projections(
     yield _combination(basis, [parameters[relation.redundant] for relation in basis])
     with np.errstate(all="ignore"):
         vectors = np.array([[_as_float(x) for x in relation.vector] for relation in basis])
-        relative = data.with_ones(rows) @ vectors.T * ((2 * data.y[rows] - 1) / margins)[:, None]
+        relative = _stored_with_ones(data.take(rows)) @ vectors.T
+        relative *= ((2 * data.y[rows] - 1) / margins)[:, None]
         sizes = np.maximum(np.abs(relative).max(axis=0), 1e-300)
         relative /= sizes
     if np.isfinite(relative).all():
@@ -137,13 +142,15 @@ def _extended(data: Observations, found: Separation, basis: list[Relation]) -> S
 
 def _with_few_columns(data: Observations, found: Separation) -> Separation:
     """The same rows separated by only the most telling columns, if a few are enough."""
-    involved = [j for j in range(data.columns) if found.direction[j]]
-    involved.sort(key=lambda j: -abs(found.direction[j]) * _spread(data.column(j)))
+    sizes = np.abs(np.array(found.direction, dtype=object)).reshape(data.contrasts, -1).max(axis=0)
+    involved = [j for j in range(data.columns) if sizes[j]]
+    involved.sort(key=lambda j: -sizes[j] * _spread(data.column(j)))
     for count in (count for count in FEW_COLUMNS if count < len(involved)):
         kept = np.array(sorted(involved[:count]) + [data.columns] * data.intercept)
         simple = _search(data.keep(kept))
         if simple and (simple.exact or not found.exact) and simple.covers(found):
-            return replace(simple, direction=widened(simple.direction, kept, data.parameters))
+            places = (data.width * np.arange(data.contrasts)[:, None] + kept).ravel()
+            return replace(simple, direction=widened(simple.direction, places, data.parameters))
     return found
 
 
@@ -158,16 +165,20 @@ def _combination(basis: list[Relation], shares: Vector) -> Vector:
 
 def _margins(data: Observations, rows: Indices, direction: Vector) -> tuple[AnyArray, Fraction]:
     support = support_of(direction)
-    columns = data.take(rows).keep(support).with_ones()
+    columns = _stored_with_ones(data.take(rows).keep(support))
     products, unit = exact_products(columns, [direction[j] for j in support])
     return np.where(data.y[rows] > 0, products, -products), unit
+
+
+def _stored_with_ones(data: Observations) -> Matrix:
+    return with_ones(data.stored(), data.intercept)
 
 
 def _room(data: Observations, rows: Indices, direction: Vector) -> AnyArray:
     """The margin that rounding of the entries could account for."""
     pairs = zip(direction, data.resolution, strict=False)
     slack = [abs(entry) * SLACK_ULPS * Fraction(resolution) for entry, resolution in pairs]
-    room, unit = exact_products(np.abs(data.features(rows)), slack)
+    room, unit = exact_products(abs(data.take(rows).stored()), slack)
     return np.asarray(room * unit)
 
 

@@ -1,0 +1,154 @@
+"""Newton's method for penalised problems that are too wide for a Hessian matrix, and its errors.
+
+With the intercept eliminated, no curvature is below the ridge's, so the error is at most the
+gradient over the ridge. Where that is too crude, the rounding errors are simulated instead, and
+carried through H⁻¹.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from reflr.arrays import EPSILON, Floats, floats
+from reflr.solver.accuracy import (
+    Assessment,
+    penalty_sizes,
+    summing_ulps,
+    surprise,
+    term_sizes,
+    tolerances,
+)
+from reflr.solver.design import Design
+from reflr.solver.links import ALL
+from reflr.solver.newton import MOST_STEPS
+from reflr.solver.passes import Point, change_in_scores, compensated_pass, plain_pass, rough_pass
+from reflr.solver.products import HessianProducts
+from reflr.solver.stepping import Pass, advance
+
+LOOSEST_SHARE = 0.1
+LAST_BELOW = 1e-8  # the square of such a step is below the rounding of a score
+RESCALED_ABOVE = 1.0
+SIMULATIONS = 2
+SAFETY = 5
+
+
+def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Floats, Assessment]:
+    """The last point, the step from it, and what the error estimate says of their sum."""
+    estimate = _Estimate(design, evaluate is compensated_pass)
+    hessian, moved, before = HessianProducts(design, point.z), np.inf, np.float64(np.nan)
+    for _ in range(MOST_STEPS):
+        size = np.float64(np.linalg.norm(hessian.whitened(point.gradient)))
+        expected = moved * size / before  # about how far the next step will move the scores
+        if not np.isfinite(size):
+            break
+        if expected < LAST_BELOW or (moved < 1e-3 and not size < before / 2) or not size:
+            point = evaluate(design, point.theta) if point.rough else point
+            return point, *estimate.last_step(point, expected)
+        # The curvature changes along the step, so a closer solution would be wasted.
+        share = max(expected / 3, LAST_BELOW / 5 / expected) if expected < np.inf else 1.0
+        share = min(share, LOOSEST_SHARE)
+        direction = -hessian.solve(point.gradient, share)
+        cheap = evaluate is plain_pass and not expected < 1e-3
+        new, moved = advance(
+            design, point, direction, estimate.squares, rough_pass if cheap else evaluate
+        )
+        point, before = new, size
+        hessian = (
+            hessian.at(point.z) if moved < RESCALED_ABOVE else HessianProducts(design, point.z)
+        )
+    return point, np.zeros_like(point.theta), Assessment()
+
+
+class _Estimate:
+    def __init__(self, design: Design, compensated: bool) -> None:
+        self.design, self.compensated = design, compensated
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Σ s a² for each centred column."""
+        design, total = self.design, np.zeros(self.design.data.columns)
+        for block in design.blocks:
+            columns = design.columns(block)
+            centred = columns - design.centre if design.centre.any() else columns
+            total += design.weight[block] @ design.squared(centred)
+        return total
+
+    def last_step(self, point: Point, expected: float) -> tuple[Floats, Assessment]:
+        """The step from a point that is close, and how far their sum can be from the optimum."""
+        design, hessian = self.design, HessianProducts(self.design, point.z)
+        r, step, left_over = design.link.residuals(point.z), 0 * point.theta, point.gradient
+        sum_error, share = self._sum_error(point, r), 1e-13 / expected if expected > 0 else 1e-3
+        for judge in (self._by_the_ridge, self._by_simulation):
+            step = step - hessian.solve(left_over, min(max(share, 1e-7), 0.1))
+            change = np.abs(change_in_scores(design, step)) * (r != 0)
+            if not change.max() < 1e-3:
+                return np.zeros_like(step), Assessment()
+            left_over, share = point.gradient + hessian.times(step), 0.03
+            # The curvature changes by a share ``change`` along the step, as if the scores were off.
+            score_errors = self._score_error(point, hessian) + 2 * np.square(change)
+            decrement, errors = judge(hessian, left_over, sum_error, score_errors)
+            if (errors <= tolerances(design, point.theta + step, self.squares)).all():
+                decrement += abs(float(step @ point.gradient)) ** 0.5
+                return step, Assessment(True, True, True, decrement, errors)
+        return step, Assessment(exists=bool(decrement < 1e-3), robust=bool(decrement < 1e-3))
+
+    def _by_the_ridge(
+        self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
+    ) -> tuple[float, Floats]:
+        design, data, z = self.design, self.design.data, hessian.z
+        if data.classes or not data.l2:
+            return np.inf, np.array(np.inf)
+        units, of_intercept = 1 / np.sqrt(design.ridge[: data.columns]), g[-1] * data.intercept
+        decrement = np.linalg.norm((g[: data.columns] - hessian.means * of_intercept) * units)
+        decrement += np.linalg.norm(sum_error[: data.columns] * units)
+        decrement += abs(of_intercept) / np.sqrt(hessian.total[0])
+        decrement += np.sqrt(design.link.curvatures(z) @ np.square(score_errors))
+        decrement += 2 * EPSILON * np.sqrt(surprise(design, z))
+        middle = (hessian.means + design.shift * design.scale) * units
+        last = np.sqrt(1 / hessian.total[0] + middle @ middle)
+        return float(decrement), decrement * design.tiled(units, last)
+
+    def _by_simulation(
+        self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
+    ) -> tuple[float, Floats]:
+        design, z, rng = self.design, hessian.z, np.random.default_rng(0)
+        # What the solution leaves over might all lie along the direction of least curvature.
+        units, left_over = design.link.vector(hessian.units), np.linalg.norm(hessian.whitened(g))
+        sum_error = sum_error + left_over / np.where(units > 0, units, np.inf)
+        # Any one direction holds about 1 / sqrt(parameters) of random noise, so none is missed.
+        r, share = design.link.residuals(z), 0.03 / np.sqrt(len(g))
+        decrement, errors = 0.0, np.zeros(())
+        for bit in range(SIMULATIONS):
+            # Signs from the scores' own bits: equal rows round alike, and their errors line up.
+            first, second = (1 - 2 * (z.view(np.int64) >> (2 * bit + k) & 1) for k in (3, 4))
+            noise = hessian.to_residuals(first * score_errors, ALL) + 2 * EPSILON * second * r
+            noise = self._summed(sum(design.link.corrections(noise, ALL), noise))
+            noise += sum_error * rng.choice([-1.0, 1.0], len(g))
+            moved = hessian.solve(noise, share)
+            missed = np.linalg.norm(hessian.whitened(hessian.times(moved) - noise))
+            if not missed <= 2 * share * np.linalg.norm(hessian.whitened(noise)):
+                return np.inf, np.array(np.inf)
+            errors = np.maximum(errors, SAFETY * np.abs(design.outputs(moved)))
+            decrement += SAFETY * np.sqrt(abs(moved @ noise))
+        return decrement, errors
+
+    def _summed(self, r: Floats) -> Floats:
+        design = self.design
+        tables = (design.sums(r[..., block], design.columns(block)) for block in design.blocks)
+        return design.link.vector(sum(tables, np.zeros(())))
+
+    def _sum_error(self, point: Point, r: Floats) -> Floats:
+        design = self.design
+        ulps = design.tiled(np.full(design.data.columns, summing_ulps(design)), 0.0)
+        of_rows = 0.0 if self.compensated else ulps * term_sizes(design, r)
+        return floats(EPSILON * (of_rows + penalty_sizes(design, point.theta)))
+
+    def _score_error(self, point: Point, hessian: HessianProducts) -> float:
+        """A score rounds by an ulp of its terms, or only of itself if they were summed exactly."""
+        design, z = self.design, point.z
+        squares = np.vdot(design.link.curvatures(z) * z, z)
+        if not self.compensated:
+            table = np.square(design.link.table(point.theta))
+            squares += np.vdot(hessian.squares, table[..., : design.data.columns])
+            squares += np.vdot(hessian.total, table[..., -1:]) * design.data.intercept
+        return float(2 * EPSILON * np.sqrt(squares / hessian.total.sum()))

@@ -1,0 +1,102 @@
+"""The scikit-learn adapter is a drop-in replacement with the exact answer."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from reflr import InputError, SeparationError, audit, datasets
+from reflr.estimator import LogisticRegression
+from tests.support import class_sample, sample
+
+IRIS = datasets.iris()
+
+
+@parametrize_with_checks([LogisticRegression(), LogisticRegression(l1_ratio=0.5)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_names_and_defaults_are_scikit_learns():
+    ours = LogisticRegression().get_params()
+    for name, theirs in inspect.signature(linear_model.LogisticRegression).parameters.items():
+        assert name == "solver" or theirs.default in ("deprecated", ours[name])
+
+
+@pytest.mark.parametrize("data", [sample(0, rows=80), class_sample(0)], ids=["two", "three"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"C": 0.05, "fit_intercept": False},
+        {"C": np.inf},
+        {"class_weight": "balanced"},
+        {"class_weight": {"a": 3.0}},
+    ],
+    ids=str,
+)
+def test_it_equals_scikit_learn_at_a_tight_tolerance(data, settings):
+    X, y = data[0], np.array([*"abc"])[data[1]]
+    weights = np.arange(len(y)) % 3 + 0.5
+    ours = LogisticRegression(**settings).fit(X, y, weights)
+    theirs = linear_model.LogisticRegression(solver="newton-cg", tol=1e-12, **settings)
+    theirs.fit(X, y, weights)
+    for name in ("coef_", "intercept_"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 0, 1e-7, strict=True)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert audit.estimator(ours, X, y, weights, digits=12).ok
+
+
+def test_the_settings_of_the_search_change_nothing():
+    X, y = sample(1)
+    other = LogisticRegression(solver="liblinear", tol=1.0, max_iter=1, random_state=7).fit(X, y)
+    np.testing.assert_array_equal(other.coef_, LogisticRegression().fit(X, y).coef_)
+    assert audit.estimator(other, X, y).ok
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ({"penalty": None}, {"C": np.inf}),
+        ({"penalty": "l1"}, {"l1_ratio": 1}),
+        ({"penalty": "l2", "l1_ratio": 0.5}, {}),
+        ({"penalty": "elasticnet", "l1_ratio": 0.5}, {"l1_ratio": 0.5}),
+    ],
+)
+def test_the_older_spelling_of_the_penalty(older, newer):
+    first, second = (LogisticRegression(**each).fit(*sample(2)) for each in (older, newer))
+    np.testing.assert_array_equal(first.coef_, second.coef_)
+
+
+def test_it_works_in_a_pipeline_and_a_search_and_pickles():
+    X, grid = (
+        pd.DataFrame(IRIS.X, columns=IRIS.feature_names),
+        {"logisticregression__C": [0.01, 10]},
+    )
+    search = GridSearchCV(make_pipeline(StandardScaler(), LogisticRegression()), grid)
+    search.fit(X, IRIS.y)
+    assert search.best_params_ == {"logisticregression__C": 10}
+    again = pickle.loads(pickle.dumps(search))
+    np.testing.assert_array_equal(again.predict_proba(X), search.predict_proba(X))
+
+
+def test_refusals_name_the_columns_and_the_settings():
+    X = pd.DataFrame(IRIS.X, columns=IRIS.feature_names)
+    with pytest.raises(SeparationError, match="petal"):
+        LogisticRegression(C=np.inf).fit(X, IRIS.y)
+    for settings, message in [
+        ({"l1_ratio": 1}, "l1_ratio=0"),
+        ({"C": 0}, "C must be above zero"),
+        ({"l1_ratio": 2}, "l1_ratio must be at most 1"),
+        ({"penalty": "ridge"}, "penalty must be"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            LogisticRegression(**settings).fit(X, IRIS.y)

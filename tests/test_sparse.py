@@ -1,0 +1,200 @@
+"""Sparse input equals dense input, and wide problems need no Hessian matrix."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from reflr import (
+    InputError,
+    Problem,
+    RankDeficientError,
+    SeparationError,
+    audit,
+    certify,
+    fit,
+    normalizers,
+    optimizers,
+    train,
+    train_test_split,
+)
+from reflr.audit.neighbours import changed
+from reflr.solver import products
+from tests.support import class_problems, problems, promised_error, sample, seeds
+
+FORMATS = [
+    sparse.csr_array,
+    sparse.csc_matrix,
+    sparse.coo_array,
+    sparse.lil_matrix,
+    sparse.dok_array,
+]
+
+
+def optimum(problem):
+    return fit(problem).parameters(problem)
+
+
+def scattered(seed, rows, columns, entries, classes=2):
+    rng = np.random.default_rng(seed)
+    places = np.repeat(np.arange(rows), entries), rng.integers(columns, size=rows * entries)
+    X = sparse.csr_array((rng.standard_normal(rows * entries), places), (rows, columns))
+    z = X @ rng.standard_normal((columns, classes)) / np.sqrt(entries)
+    return X, np.argmax(z + rng.gumbel(size=z.shape), axis=1)
+
+
+def with_column(X, column):
+    return sparse.hstack([X, sparse.csr_array(np.asarray(column, float)[:, None])], format="csr")
+
+
+@given(problems(hostile=True) | class_problems(), st.sampled_from(FORMATS))
+def test_every_format_equals_dense(problem, kind):
+    model = fit(changed(problem, X=kind(problem.X)))
+    np.testing.assert_allclose(model.parameters(problem), optimum(problem), rtol=2e-12)
+
+
+@settings(max_examples=20)
+@given(
+    seeds,
+    st.sampled_from([{}, {"l2": 0.1}, {"l1": 4}, {"l1": 2, "l2": 2}, {"multinomial": True}]),
+    st.sampled_from([2, 12]),
+    st.sampled_from([0, 1.7e9]),
+    st.booleans(),
+)
+def test_tall_sparse_data_equal_dense(seed, options, entries, shift, intercept):
+    X, y = scattered(seed, 3_000, 80, entries, 3 if "multinomial" in options else 2)
+    rng = np.random.default_rng(seed)
+    X = with_column(X, shift + 1e4 * rng.standard_normal(3_000)) * np.append(1e-30, np.ones(80))
+    options = options | {"intercept": intercept, "sample_weight": rng.integers(0, 3, 3_000)}
+    ours, dense = Problem(X, y, **options), Problem(X.toarray(), y, **options)
+    assert promised_error(dense, optimum(ours), optimum(dense)) <= 2e-12
+    np.testing.assert_allclose(fit(ours).predict_proba(X), fit(dense).predict_proba(dense.X), 1e-7)
+
+
+def test_ill_conditioned_sorted_sparse_data_keep_the_promise():
+    X, y = scattered(0, 4_000, 60, 2)
+    first = X[:, [0]].toarray()[:, 0]
+    X = with_column(X, first + 1e-6 * np.sin(first))[np.argsort(y)]
+    problem = Problem(X, np.sort(y))
+    assert (
+        promised_error(problem, optimum(problem), certify(problem).model.parameters(problem))
+        <= 1e-12
+    )
+
+
+WIDE = {
+    "ridge": lambda X, y: Problem(X, y, l2=1),
+    "weak ridge": lambda X, y: Problem(X, y, l2=1e-7),
+    "no intercept": lambda X, y: Problem(X, y, l2=0.1, intercept=False),
+    "timestamps": lambda X, y: Problem(with_column(X, 1.7e9 + 1e3 * np.arange(len(y))), y, l2=1),
+    "weights, offsets": lambda X, y: Problem(X, y, l2=2, sample_weight=y + 1e3, offset=y / 2),
+    "dense and raw": lambda X, y: Problem(
+        100 * np.exp(X[:40].toarray()) + np.cos(np.arange(40))[:, None], y[:40], l2=1
+    ),
+    "many classes": lambda X, y: Problem(
+        X[:, :600], (y + np.arange(len(y)) % 2), l2=1, multinomial=True
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WIDE)
+def test_products_alone_keep_the_promise_and_can_be_proved(name, monkeypatch):
+    problem = WIDE[name](*scattered(1, 300, 1_200, 20))
+    by_products, proof = optimum(problem), certify(problem, 17)
+    truth = proof.model.parameters(problem)
+    assert promised_error(problem, by_products, truth) <= 1e-12
+    monkeypatch.setattr(products, "suit", lambda data: False)
+    assert promised_error(problem, optimum(problem), truth) <= 1e-12
+
+
+@pytest.mark.parametrize("l2", [0, 0.1])
+def test_a_large_support_is_found_by_products(l2, monkeypatch):
+    problem = Problem(*scattered(2, 2_000, 6_000, 20), l1=0.3, l2=l2)
+    by_products = optimum(problem)
+    assert np.count_nonzero(by_products) > 1_200
+    r = expit(problem.X @ by_products[:-1] + by_products[-1]) - problem.y
+    w, g = by_products[:-1], r @ problem.X + l2 * by_products[:-1]
+    assert np.abs(g + 0.3 * np.sign(w))[w != 0].max() < 1e-12
+    assert np.abs(g[w == 0]).max() < 0.3
+
+
+def test_twenty_thousand_by_a_hundred_thousand():
+    X, y = scattered(3, 20_000, 100_000, 50)
+    tracemalloc.start()
+    model = fit(Problem(X, y, l2=1))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1e8
+    r = expit(X @ model.coef + model.intercept) - y
+    assert np.linalg.norm(r @ X + model.coef) + abs(r.sum()) < 1e-11
+    theirs = LogisticRegression(solver="newton-cg", tol=1e-11).fit(X, y)
+    np.testing.assert_allclose(model.coef, theirs.coef_[0], atol=1e-7)
+
+
+def test_the_verdicts_read_sparse_data_without_making_it_dense():
+    X, y = scattered(4, 100_000, 400, 3)
+    flag = np.isin(np.arange(len(y)), np.flatnonzero(y)[[5, 500, 5_000]])
+    tracemalloc.start()
+    with pytest.raises(SeparationError, match=r"'x400'.* 3 of the 100,000 rows"):
+        fit(Problem(with_column(X, flag), y))
+    with pytest.raises(RankDeficientError, match="'x7' and 'x400'"):
+        fit(Problem(with_column(X, 0.1 * X[:, [7]].toarray()[:, 0]), y))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100_000 * 400 * 8 / 3
+
+
+@pytest.mark.parametrize("name", optimizers.__all__)
+def test_every_optimizer_takes_the_same_steps(name):
+    X, y = sample(0)
+    X[np.abs(X) < 0.5] = 0
+    runs = [
+        train(Problem(each, y), getattr(optimizers, name), steps=3) for each in (X, FORMATS[0](X))
+    ]
+    np.testing.assert_allclose(runs[0].iterates, runs[1].iterates, atol=1e-10)
+
+
+def test_what_would_be_dense_is_refused():
+    X, y = scattered(5, 3_000, 100_000, 2)
+    with pytest.raises(InputError, match=r"at most 5,000 parameters.*set l2"):
+        fit(Problem(X, y))
+    with pytest.raises(InputError, match="Use newton_cg"):
+        train(Problem(X, y, l2=1), optimizers.newton, steps=1)
+    with pytest.raises(InputError, match="the limit is 250,000,000"):
+        train(Problem(X, y, l2=1), optimizers.saga, steps=1)
+    with pytest.raises(InputError, match="sparse"):
+        normalizers.z_score(X)
+
+
+def test_repeated_entries_add_up_and_the_callers_matrix_is_left_alone():
+    X = sparse.csr_array(([1, 2, 0, 5, 1, 4], [0, 0, 0, 0, 0, 0], [0, 2, 3, 4, 5, 6]), dtype="i1")
+    stored, y = X.data.copy(), [1, 0, 0, 1, 1]
+    assert optimum(Problem(X, y)).tolist() == optimum(Problem([3, 0, 5, 1, 4], y)).tolist()
+    np.testing.assert_array_equal(X.data, stored)
+    assert X.data.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [(np.nan, r"Column 1 .*NaN\) in row 2"), (np.inf, "Column 1 .*infinite"), (1j, "complex")],
+)
+def test_a_bad_entry_is_named(entry, message):
+    with pytest.raises(InputError, match=message):
+        Problem(sparse.coo_array(np.array([[1, 0], [0, 0], [0, entry]])), [0, 1, 1])
+
+
+def test_splitting_and_auditing_take_sparse_data():
+    X, y = scattered(6, 400, 2_000, 10)
+    X, held_back, y, _ = train_test_split(X, y)
+    assert (sparse.issparse(held_back), held_back.shape) == (True, (80, 2_000))
+    theirs = LogisticRegression(solver="newton-cg", tol=1e-12, C=0.5).fit(X, y)
+    assert audit.estimator(theirs, X, y).ok
+    report = audit.coefficients(Problem(X, y, l2=1), theirs.coef_, theirs.intercept_)
+    assert (report.cause, report.implied_l2) == ("penalty scale", 2)
+    dense = audit.coefficients(Problem(X.toarray(), y, l2=1), theirs.coef_, theirs.intercept_)
+    assert report.digits == pytest.approx(dense.digits)
