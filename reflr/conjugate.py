@@ -16,7 +16,7 @@ def conjugate_gradient(
     In exact arithmetic it ends within as many rounds as d has entries.
     """
     d, left_over, search, size = np.zeros_like(b), b.copy(), b, b @ b
-    for _ in range(min(5 * len(b), most)):
+    for _ in range(min(5 * len(b) + 20, most)):
         if size <= tolerance**2 or not (bend := search @ (product := times(search))) > 0:
             break
         d += size / bend * search

@@ -112,6 +112,16 @@ def test_products_alone_keep_the_promise_and_can_be_proved(name, monkeypatch):
     assert promised_error(problem, optimum(problem), truth) <= 1e-12
 
 
+@pytest.mark.parametrize("sentinel", [1e9, 1e20, -3.4e38, 1e300])
+def test_a_sentinel_cannot_pass_for_curvature(sentinel, monkeypatch):
+    X, y = sample(0)
+    X[0, 1] = sentinel
+    problem = Problem(X, y, l2=0.01)
+    truth = optimum(problem)
+    monkeypatch.setattr(products, "suit", lambda data: True)
+    np.testing.assert_allclose(optimum(problem), truth, rtol=2e-12)
+
+
 @pytest.mark.parametrize("l2", [0, 0.1])
 def test_a_large_support_is_found_by_products(l2, monkeypatch):
     problem = Problem(*scattered(2, 2_000, 6_000, 20), l1=0.3, l2=l2)

@@ -5,7 +5,9 @@ gradient over the ridge. Where that is too crude, the rounding errors are simula
 carried through H⁻¹.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from reflr.solver.accuracy import (
     tolerances,
 )
 from reflr.solver.design import Design
+from reflr.solver.factor import FLAT_BEYOND
 from reflr.solver.links import ALL
 from reflr.solver.newton import MOST_STEPS
 from reflr.solver.passes import Point, change_in_scores, compensated_pass, plain_pass, rough_pass
@@ -29,7 +32,7 @@ LOOSEST_SHARE = 0.1
 LAST_BELOW = 1e-8  # the square of such a step is below the rounding of a score
 RESCALED_ABOVE = 1.0
 SIMULATIONS = 2
-SAFETY = 5
+SAFETY = 10
 
 
 def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Floats, Assessment]:
@@ -39,7 +42,7 @@ def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Float
     for _ in range(MOST_STEPS):
         size = np.float64(np.linalg.norm(hessian.whitened(point.gradient)))
         expected = moved * size / before  # about how far the next step will move the scores
-        if not np.isfinite(size):
+        if not (np.isfinite(size) and np.isfinite(hessian.squares).all()):
             break
         if expected < LAST_BELOW or (moved < 1e-3 and not size < before / 2) or not size:
             point = evaluate(design, point.theta) if point.rough else point
@@ -57,6 +60,19 @@ def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Float
             hessian.at(point.z) if moved < RESCALED_ABOVE else HessianProducts(design, point.z)
         )
     return point, np.zeros_like(point.theta), Assessment()
+
+
+def _keeps_its_curvature(z: Floats, change: Floats) -> bool:
+    """Whether each score moves only a little, or stays so far out that it has no curvature."""
+    return bool(((change < 1e-3) | (np.abs(z) > FLAT_BEYOND + 4 * change)).all())
+
+
+class _Doubt(NamedTuple):
+    """How far off a point can be: in the Hessian's norm, in each output, and in each score."""
+
+    decrement: float = np.inf
+    errors: Floats = np.array(np.inf)
+    scores: Floats = np.array(np.inf)
 
 
 class _Estimate:
@@ -80,24 +96,26 @@ class _Estimate:
         sum_error, share = self._sum_error(point, r), 1e-13 / expected if expected > 0 else 1e-3
         for judge in (self._by_the_ridge, self._by_simulation):
             step = step - hessian.solve(left_over, min(max(share, 1e-7), 0.1))
-            change = np.abs(change_in_scores(design, step)) * (r != 0)
-            if not change.max() < 1e-3:
+            change = np.abs(change_in_scores(design, step))
+            if not (_keeps_its_curvature(point.z, change) and hessian.units.all()):
                 return np.zeros_like(step), Assessment()
-            left_over, share = point.gradient + hessian.times(step), 0.03
+            left_over, share = point.gradient + hessian.times(step), 1e-3
             # The curvature changes by a share ``change`` along the step, as if the scores were off.
-            score_errors = self._score_error(point, hessian) + 2 * np.square(change)
-            decrement, errors = judge(hessian, left_over, sum_error, score_errors)
-            if (errors <= tolerances(design, point.theta + step, self.squares)).all():
-                decrement += abs(float(step @ point.gradient)) ** 0.5
-                return step, Assessment(True, True, True, decrement, errors)
-        return step, Assessment(exists=bool(decrement < 1e-3), robust=bool(decrement < 1e-3))
+            score_errors = self._score_error(point, hessian) + 2 * np.square(change.clip(max=1))
+            doubt = judge(hessian, left_over, sum_error, score_errors)
+            exists = _keeps_its_curvature(point.z, doubt.scores)
+            allowed = tolerances(design, point.theta + step, self.squares)
+            if accurate := exists and bool((doubt.errors <= allowed).all()):
+                break
+        decrement = doubt.decrement + abs(float(step @ point.gradient)) ** 0.5
+        return step, Assessment(exists, exists, accurate, decrement, doubt.errors)
 
     def _by_the_ridge(
         self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
-    ) -> tuple[float, Floats]:
+    ) -> _Doubt:
         design, data, z = self.design, self.design.data, hessian.z
         if data.classes or not data.l2:
-            return np.inf, np.array(np.inf)
+            return _Doubt()
         units, of_intercept = 1 / np.sqrt(design.ridge[: data.columns]), g[-1] * data.intercept
         decrement = np.linalg.norm((g[: data.columns] - hessian.means * of_intercept) * units)
         decrement += np.linalg.norm(sum_error[: data.columns] * units)
@@ -105,32 +123,46 @@ class _Estimate:
         decrement += np.sqrt(design.link.curvatures(z) @ np.square(score_errors))
         decrement += 2 * EPSILON * np.sqrt(surprise(design, z))
         middle = (hessian.means + design.shift * design.scale) * units
-        last = np.sqrt(1 / hessian.total[0] + middle @ middle)
-        return float(decrement), decrement * design.tiled(units, last)
+        errors = decrement * design.tiled(units, np.sqrt(1 / hessian.total[0] + middle @ middle))
+        lengths = [design.squared(design.columns(block)) @ units**2 for block in design.blocks]
+        return _Doubt(float(decrement), errors, decrement * np.sqrt(np.concatenate(lengths)))
 
     def _by_simulation(
         self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
-    ) -> tuple[float, Floats]:
-        design, z, rng = self.design, hessian.z, np.random.default_rng(0)
+    ) -> _Doubt:
+        design, doubt = self.design, _Doubt(0.0, np.zeros(()), np.zeros(()))
         # What the solution leaves over might all lie along the direction of least curvature.
         units, left_over = design.link.vector(hessian.units), np.linalg.norm(hessian.whitened(g))
         sum_error = sum_error + left_over / np.where(units > 0, units, np.inf)
         # Any one direction holds about 1 / sqrt(parameters) of random noise, so none is missed.
-        r, share = design.link.residuals(z), 0.03 / np.sqrt(len(g))
-        decrement, errors = 0.0, np.zeros(())
+        share = 0.03 / np.sqrt(len(g))
+        for noise in self._noises(hessian, sum_error, score_errors):
+            moved = SAFETY * hessian.solve(noise, share)
+            missed = np.linalg.norm(hessian.whitened(hessian.times(moved) / SAFETY - noise))
+            if not missed <= 2 * share * np.linalg.norm(hessian.whitened(noise)):
+                return _Doubt()
+            doubt = _Doubt(
+                doubt.decrement + abs(SAFETY * float(moved @ noise)) ** 0.5,
+                np.maximum(doubt.errors, np.abs(design.outputs(moved))),
+                np.maximum(doubt.scores, np.abs(change_in_scores(design, moved))),
+            )
+        return doubt
+
+    def _noises(
+        self, hessian: HessianProducts, sum_error: Floats, score_errors: Floats
+    ) -> Iterator[Floats]:
+        """Errors that the gradient might have, from those of the rows and those of their sum."""
+        link, z, rng = self.design.link, hessian.z, np.random.default_rng(0)
         for bit in range(SIMULATIONS):
             # Signs from the scores' own bits: equal rows round alike, and their errors line up.
             first, second = (1 - 2 * (z.view(np.int64) >> (2 * bit + k) & 1) for k in (3, 4))
-            noise = hessian.to_residuals(first * score_errors, ALL) + 2 * EPSILON * second * r
-            noise = self._summed(sum(design.link.corrections(noise, ALL), noise))
-            noise += sum_error * rng.choice([-1.0, 1.0], len(g))
-            moved = hessian.solve(noise, share)
-            missed = np.linalg.norm(hessian.whitened(hessian.times(moved) - noise))
-            if not missed <= 2 * share * np.linalg.norm(hessian.whitened(noise)):
-                return np.inf, np.array(np.inf)
-            errors = np.maximum(errors, SAFETY * np.abs(design.outputs(moved)))
-            decrement += SAFETY * np.sqrt(abs(moved @ noise))
-        return decrement, errors
+            r = hessian.to_residuals(first * score_errors, ALL)
+            r += 2 * EPSILON * second * link.residuals(z)
+            of_rows = self._summed(sum(link.corrections(r, ALL), r))
+            of_sum = sum_error * rng.standard_normal(len(sum_error))
+            rows, sums = (np.linalg.norm(hessian.whitened(each)) for each in (of_rows, of_sum))
+            # A rough solution would not see the one beside far more of the other.
+            yield from [of_rows, of_sum] if rows > 10 * sums else [of_rows + of_sum]
 
     def _summed(self, r: Floats) -> Floats:
         design = self.design
