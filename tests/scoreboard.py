@@ -15,48 +15,59 @@ from reflr.conventions import from_reflr
 DEFAULT_DIGITS, TIGHT_DIGITS = 2, 6
 
 
-def scikit_learn(solver, tight, X, y, sample_weight, l2, intercept):
-    if solver == "liblinear" and not l2:
-        raise NotImplementedError("liblinear always has a penalty")
+def scikit_learn(solver, tight, X, y, sample_weight, l2, intercept, l1=0.0, multinomial=False):
+    if solver == "liblinear" and (multinomial or bool(l2) == bool(l1)):
+        raise NotImplementedError("liblinear has two classes, and exactly one penalty")
+    if l1 and solver not in ("liblinear", "saga"):
+        raise NotImplementedError("it has no L1 penalty")
     # A large intercept_scaling is the documented remedy for liblinear's penalised intercept.
     settings = {"tol": 1e-12, "max_iter": 10_000, "intercept_scaling": 1e4} if tight else {}
-    settings |= from_reflr("scikit-learn", l2=l2)
+    settings |= from_reflr("scikit-learn", l2=l2, l1=l1)
     estimator = LogisticRegression(
         solver=solver, fit_intercept=intercept, random_state=0, **settings
     )
     estimator.fit(X, y, sample_weight=sample_weight)
-    if len(estimator.classes_) > 2:
+    if len(estimator.classes_) > 2 and not multinomial:
         raise NotImplementedError("a third label makes it multinomial, by design")
     return estimator.coef_, estimator.intercept_
 
 
-def statsmodels(kind, tight, X, y, sample_weight, l2, intercept):
-    A = np.c_[X, np.ones(len(X))] if intercept else X
+def statsmodels(kind, tight, X, y, sample_weight, l2, intercept, l1=0.0, multinomial=False):
+    A, columns = np.c_[X, np.ones(len(X))] if intercept else X, X.shape[1]
     settings = {"tol": 1e-12, "maxiter": 1_000} if tight else {}
-    if kind == "Logit":
-        if l2 or sample_weight is not None:
-            raise NotImplementedError("Logit has no ridge and no weights")
-        params = sm.Logit(y, A).fit(disp=0, **settings).params
-    else:
+    penalised = np.arange(A.shape[1]) < columns
+    if kind == "GLM":
+        if multinomial:
+            raise NotImplementedError("GLM has two classes")
         model = sm.GLM(y, A, family=sm.families.Binomial(), freq_weights=sample_weight)
-        alpha = np.r_[np.full(X.shape[1], l2 / len(X)), [0.0] * intercept]
-        params = (
-            model.fit_regularized(alpha=alpha, L1_wt=0) if l2 else model.fit(**settings)
-        ).params
-    return params[: X.shape[1]], params[-1] if intercept else 0.0
+        penalty = from_reflr("statsmodels-glm", l2=l2, l1=l1, rows=len(X))
+        penalty["alpha"] *= penalised
+        penalty |= {"cnvrg_tol": 1e-12, "maxiter": 1_000} if tight and l1 else {}
+        params = (model.fit_regularized(**penalty) if l2 or l1 else model.fit(**settings)).params
+    elif l2 or sample_weight is not None:
+        raise NotImplementedError("Logit has no ridge and no weights")
+    elif multinomial:
+        params = np.insert(sm.MNLogit(y, A).fit(disp=0, **settings).params, 0, 0.0, axis=1)
+    elif l1:
+        settings = {"acc": 1e-12} if tight else {}
+        params = sm.Logit(y, A).fit_regularized(alpha=l1 * penalised, disp=0, **settings).params
+    else:
+        params = sm.Logit(y, A).fit(disp=0, **settings).params
+    return params[:columns].T, params[-1] if intercept else 0.0
 
 
-def glum(tight, X, y, sample_weight, l2, intercept):
+def glum(tight, X, y, sample_weight, l2, intercept, l1=0.0):
     total = len(y) if sample_weight is None else sample_weight.sum()
     settings = {"gradient_tol": 1e-12, "max_iter": 1_000} if tight else {}
-    settings |= from_reflr("glum", l2=l2, total_weight=total)
+    settings |= from_reflr("glum", l2=l2, l1=l1, total_weight=total)
     estimator = GeneralizedLinearRegressor(family="binomial", fit_intercept=intercept, **settings)
     estimator.fit(X, y, sample_weight=sample_weight)
     return estimator.coef_, estimator.intercept_
 
 
-def ours(tight, X, y, sample_weight, l2, intercept):
-    model = reflr.fit(reflr.Problem(X, y, sample_weight=sample_weight, l2=l2, intercept=intercept))
+def ours(tight, X, y, sample_weight, l2, intercept, l1=0.0, multinomial=False):
+    options = {"l2": l2, "l1": l1, "intercept": intercept, "multinomial": multinomial}
+    model = reflr.fit(reflr.Problem(X, y, sample_weight=sample_weight, **options))
     return model.coef, model.intercept
 
 

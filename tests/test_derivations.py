@@ -3,12 +3,20 @@
 import pytest
 
 from reflr import InputError
-from reflr.derivations import Derivation, FalseStepError, basics, derive, existence, optimisation
+from reflr.derivations import (
+    Derivation,
+    FalseStepError,
+    basics,
+    derive,
+    existence,
+    extensions,
+    optimisation,
+)
 from reflr.derivations.notation import formula, latex
 
 ALL = {
     name: value
-    for module in (basics, existence, optimisation)
+    for module in (basics, existence, extensions, optimisation)
     for name, value in vars(module).items()
     if isinstance(value, Derivation)
 }

@@ -277,3 +277,40 @@ def enclosure():
         )
 
     return picture(draw)
+
+
+def three_species():
+    petals = IRIS.X[:, 2:]
+    problem = reflr.Problem(petals, SPECIES, multinomial=True)
+
+    def draw(ax, l2):
+        model = reflr.fit(problem.with_penalty(l2=l2))
+        plot.boundary(model, petals, SPECIES, ax=ax)
+        ax.set(xlabel=IRIS.feature_names[2], ylabel=IRIS.feature_names[3])
+        return (
+            "Each point is tinted by the three probabilities there. "
+            f"The likeliest species is right for {model.score(petals, SPECIES):.0%} of the flowers."
+        )
+
+    sliders = {"l2": ([300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.01], 10.0)}
+    return explorer(draw, "The regions of three species of iris", sliders)
+
+
+def lasso_against_ridge():
+    X, strengths = z_score(IRIS.X[50:]).apply(IRIS.X[50:]), np.geomspace(50, 0.05, 60)
+    problem, names = reflr.Problem(X, VIRGINICA), [name[:-5] for name in IRIS.feature_names]
+    paths = [reflr.penalty_path(problem, **{name: strengths}) for name in ("l1", "l2")]
+
+    def draw(left, right, strength):
+        for ax, path in zip((left, right), paths, strict=True):
+            plot.penalty_path(path, ax=ax).get_legend().remove()
+            ax.axvline(strength, color="black", linewidth=0.8)
+            ax.set_ylim(-2, 8)
+        lines = right.lines[:4]
+        right.figure.legend(lines, names, loc="outside upper center", ncols=4, frameon=False)
+        weights = (reflr.fit(problem.with_penalty(**{k: strength})).coef for k in ("l1", "l2"))
+        lasso, ridge = (", ".join(f"{w:.2g}" for w in each) for each in weights)
+        return f"At the black line the lasso has ({lasso}), and the ridge ({ridge})."
+
+    sliders = {"strength": ([45.0, 30.0, 15.0, 8.0, 4.0, 2.0, 1.0, 0.3, 0.1], 8.0)}
+    return explorer(draw, "Weights under the lasso and under the ridge", sliders, panels=2)

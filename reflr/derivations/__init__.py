@@ -9,7 +9,16 @@ A derivation typesets itself in a notebook, and gives its LaTeX for slides or no
 1 - \\sigma(z) &= ...
 """
 
-from reflr.derivations import basics, existence, optimisation
+from reflr.derivations import basics, existence, extensions, optimisation
 from reflr.derivations.chain import Derivation, FalseStepError, Step, derive
 
-__all__ = ["Derivation", "FalseStepError", "Step", "basics", "derive", "existence", "optimisation"]
+__all__ = [
+    "Derivation",
+    "FalseStepError",
+    "Step",
+    "basics",
+    "derive",
+    "existence",
+    "extensions",
+    "optimisation",
+]

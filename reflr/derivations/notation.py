@@ -14,7 +14,7 @@ DEFINITIONS = {
 }
 
 _REAL = "a b d g r u w x y z w_j x_j mu g_new g_old G"
-_POSITIVE = "c m p s t v H L R V eta kappa nu"
+_POSITIVE = "c m p s t v H L R V alpha eta kappa nu"
 NAMES: dict[str, Any] = {
     **{str(symbol): symbol for symbol in sp.symbols(_REAL, real=True)},
     **{str(symbol): symbol for symbol in sp.symbols(_POSITIVE, positive=True)},

@@ -82,7 +82,8 @@ def base_rate(design: Design) -> Floats:
 def sample_of(design: Design) -> Design | None:
     """Rows of each class and rows with rare flags, reweighted to stand for all, if that pays."""
     data, classes = design.data, max(design.data.classes, 2)
-    count = int(max(SAMPLED_SHARE * len(data), ROWS_A_PARAMETER * data.parameters, FEWEST_SAMPLED))
+    enough = ROWS_A_PARAMETER * data.width * classes // 2
+    count = max(int(SAMPLED_SHARE * len(data)), enough, FEWEST_SAMPLED)
     if 4 * count > len(data) or design.is_sparse:
         return None
     rare = _rare_rows(data, count)
