@@ -27,6 +27,7 @@ from reflr.errors import (
     SeparationError,
 )
 from reflr.fitting import certify, fit
+from reflr.inference import Inference, RatioTest, infer, likelihood_ratio_test
 from reflr.model import Contrasts, Model
 from reflr.path import PenaltyPath, penalty_path
 from reflr.problem import Problem
@@ -49,11 +50,13 @@ __all__ = [
     "Certificate",
     "Contrasts",
     "ConvergenceError",
+    "Inference",
     "InputError",
     "Model",
     "PenaltyPath",
     "Problem",
     "RankDeficientError",
+    "RatioTest",
     "ReflrError",
     "Run",
     "SeparationError",
@@ -65,7 +68,9 @@ __all__ = [
     "fit",
     "gradient",
     "hessian",
+    "infer",
     "likelihood",
+    "likelihood_ratio_test",
     "metrics",
     "multinomial",
     "normalizers",

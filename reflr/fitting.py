@@ -4,9 +4,11 @@ The rational and ball arithmetic is imported where it is first needed, so an ord
 loads FLINT.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,6 +23,9 @@ from reflr.model import Model
 from reflr.problem import Problem, require_problem
 from reflr.proof.intervals import LARGEST, Interval, of_outputs, representative, settled
 from reflr.solver.attempts import Attempt, best_attempt, first_attempt
+
+if TYPE_CHECKING:
+    from reflr.proof.refinement import Stage
 
 
 def fit(problem: Problem) -> Model:
@@ -115,14 +120,17 @@ def search(
     return best_attempt(first)
 
 
-def _proved(attempt: Attempt, digits: int, progress: bool) -> list[Interval]:
+def last_stage(attempt: Attempt, digits: int, progress: bool) -> "Stage":
+    """Carry on in ball arithmetic until the outputs are proved to these digits."""
     from reflr.handover import refine_attempt
 
     data = attempt.design.data
     stages = refine_attempt(attempt, lambda found: settled(of_outputs(found, data), digits))
-    for stage in with_progress(stages, "certify", shown=progress):
-        intervals = stage.intervals or []
-    return of_outputs(intervals, data)
+    return deque(with_progress(stages, "certify", shown=progress), maxlen=1)[0]
+
+
+def _proved(attempt: Attempt, digits: int, progress: bool) -> list[Interval]:
+    return of_outputs(last_stage(attempt, digits, progress).intervals or [], attempt.design.data)
 
 
 def _proved_with_zeros(problem: Problem, digits: int, progress: bool) -> list[Interval]:

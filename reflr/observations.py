@@ -77,6 +77,10 @@ class Observations:
         """How many rows of ``X`` take part."""
         return len(self) if self.source is None else int(np.count_nonzero(np.bincount(self.source)))
 
+    def row_of(self, i: int) -> int:
+        """The row of ``X`` behind an observation."""
+        return i if self.source is None else int(self.source[i])
+
     def weights(self) -> Floats:
         """The weight of each observation, rounded."""
         return np.asarray(np.prod([np.ones(len(self)), *self.weight_factors], axis=0))

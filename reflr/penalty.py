@@ -55,4 +55,5 @@ def soft_threshold(v: ArrayLike, t: ArrayLike) -> Floats:
     [-2.  0.  1.]
     """
     v, t = floats(v), floats(t)
-    return floats(v - v.clip(-t, t))[()]
+    shrunk: Floats = np.sign(v) * np.maximum(np.abs(v) - t, 0)
+    return shrunk + 0.0  # never -0

@@ -22,8 +22,9 @@ def softmax(z: ArrayLike) -> Floats:
     >>> print(softmax([1000.0, 1000.0, 0.0]))
     [0.5 0.5 0. ]
     """
-    _, e = _below_the_top(z)
-    return shares(e)
+    z = _scores(z)
+    m = z.max(axis=-1, keepdims=True)
+    return shares(_exp_of_difference(z, m))
 
 
 @np.errstate(under="ignore")
@@ -37,9 +38,10 @@ def log_softmax(z: ArrayLike) -> Floats:
     >>> print(log_softmax([42, 1, -3])[0])
     -1.591507375140482...e-18
     """
-    gaps, e = _below_the_top(z)
-    np.put_along_axis(e, gaps.argmax(axis=-1, keepdims=True), 0.0, axis=-1)
-    return floats(gaps - np.log1p(e.sum(axis=-1, keepdims=True)))
+    z = _scores(z)
+    m, top = z.max(axis=-1, keepdims=True), z.argmax(axis=-1, keepdims=True)
+    others = _exp_of_difference(z, m) * (np.arange(z.shape[-1]) != top)
+    return floats(_difference(z, m) - np.log1p(others.sum(axis=-1, keepdims=True)))
 
 
 @np.errstate(under="ignore")
@@ -48,15 +50,23 @@ def shares(e: Floats) -> Floats:
     return floats(e / e.sum(axis=-1, keepdims=True))
 
 
-@np.errstate(all="ignore")
-def _below_the_top(scores: ArrayLike) -> tuple[Floats, Floats]:
-    """z − m, and its exponential."""
+def _scores(scores: ArrayLike) -> Floats:
     z = floats(scores)
     if not z.ndim or not z.shape[-1]:
         raise InputError(f"The softmax needs one score a class, but z has shape {z.shape}.")
-    top = z.max(axis=-1, keepdims=True)
-    gaps = np.where(z == top, 0.0, z - top)
-    # The exponential would magnify what the subtraction rounded away by up to 700 times.
-    of_z = gaps + top
-    lost = (z - of_z) - (top + (gaps - of_z))
-    return gaps, np.exp(gaps) * (1 + np.where(np.abs(lost) < 1e-9, lost, 0.0))
+    return z
+
+
+@np.errstate(all="ignore")
+def _difference(z: Floats, m: Floats) -> Floats:
+    """z − m, which is 0 for the top class even if its score is infinite."""
+    return np.where(z == m, 0.0, z - m)
+
+
+@np.errstate(all="ignore")
+def _exp_of_difference(z: Floats, m: Floats) -> Floats:
+    """exp(z − m). The exponential would magnify the rounding of z − m by up to 700 times."""
+    rounded = _difference(z, m)
+    of_z = rounded + m
+    lost = (z - of_z) - (m + (rounded - of_z))
+    return np.exp(rounded) * (1 + np.where(np.abs(lost) < 1e-9, lost, 0.0))

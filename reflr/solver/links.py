@@ -83,6 +83,10 @@ class BinaryLink:
     def margins(self, z: Floats, block: slice = ALL) -> Floats:
         return self.sign[block] * z
 
+    def from_margins(self, margins: Floats) -> Floats:
+        """The scores that have these margins, given as one vector."""
+        return self.sign * margins
+
     def of_pairs(self, r: Floats) -> Floats:
         """Of residuals or curvatures, the size that belongs to each pair."""
         return np.abs(r)
@@ -172,6 +176,11 @@ class MultinomialLink(BinaryLink):
     def margins(self, z: Floats, block: slice = ALL) -> Floats:
         rows = np.arange(z.shape[1])
         return floats(z[self.labels[block], rows] - z[self.rivals[:, block], rows])
+
+    def from_margins(self, margins: Floats) -> Floats:
+        z = np.zeros(self.shape)
+        np.put_along_axis(z, self.rivals, -margins.reshape(self.rivals.shape), axis=0)
+        return self.anchored(z)
 
     def of_pairs(self, r: Floats) -> Floats:
         return np.abs(r[self.rivals, np.arange(r.shape[1])])

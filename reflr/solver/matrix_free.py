@@ -24,7 +24,14 @@ from reflr.solver.design import Design
 from reflr.solver.factor import FLAT_BEYOND
 from reflr.solver.links import ALL
 from reflr.solver.newton import MOST_STEPS
-from reflr.solver.passes import Point, change_in_scores, compensated_pass, plain_pass, rough_pass
+from reflr.solver.passes import (
+    Point,
+    change_in_scores,
+    compensated_pass,
+    plain_pass,
+    rough_pass,
+    summed,
+)
 from reflr.solver.products import HessianProducts
 from reflr.solver.stepping import Pass, advance
 
@@ -158,16 +165,11 @@ class _Estimate:
             first, second = (1 - 2 * (z.view(np.int64) >> (2 * bit + k) & 1) for k in (3, 4))
             r = hessian.to_residuals(first * score_errors, ALL)
             r += 2 * EPSILON * second * link.residuals(z)
-            of_rows = self._summed(sum(link.corrections(r, ALL), r))
+            of_rows = summed(self.design, sum(link.corrections(r, ALL), r))
             of_sum = sum_error * rng.standard_normal(len(sum_error))
             rows, sums = (np.linalg.norm(hessian.whitened(each)) for each in (of_rows, of_sum))
             # A rough solution would not see the one beside far more of the other.
             yield from [of_rows, of_sum] if rows > 10 * sums else [of_rows + of_sum]
-
-    def _summed(self, r: Floats) -> Floats:
-        design = self.design
-        tables = (design.sums(r[..., block], design.columns(block)) for block in design.blocks)
-        return design.link.vector(sum(tables, np.zeros(())))
 
     def _sum_error(self, point: Point, r: Floats) -> Floats:
         design = self.design

@@ -80,6 +80,12 @@ def change_in_scores(design: Design, step: Floats) -> Floats:
     return np.hstack([design.times(design.columns(block), table) for block in design.blocks])
 
 
+def summed(design: Design, r: Floats) -> Floats:
+    """Σ r a for each parameter, from long plain sums."""
+    tables = (design.sums(r[..., block], design.columns(block)) for block in design.blocks)
+    return design.link.vector(sum(tables, np.zeros(())))
+
+
 def _scores(design: Design, columns: Matrix, table: Floats, block: slice) -> Floats:
     z = design.times(columns, table)
     if design.data.offset is not None:

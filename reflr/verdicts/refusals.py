@@ -12,6 +12,10 @@ from reflr.verdicts.rationals import support_of
 from reflr.verdicts.separation import Separation, find_separation
 
 _HANGS_ON_ROUNDING = "Any optimum would hang on the last bits of the input."
+_OR_INFER = (
+    " For estimates with intervals, reflr.infer(problem) says which are infinite, and "
+    "reflr.infer(problem, firth=True) gives Firth's finite ones."
+)
 
 
 def too_few_rows(problem: Problem) -> RankDeficientError:
@@ -101,7 +105,7 @@ def _separated(problem: Problem, separation: Separation) -> SeparationError:
         f"{subject} {effect}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients grow without end.'} "
         "Check whether a column leaks the label. Else set l2 > 0 for a finite penalised fit, "
-        "merge rare levels, or drop the column.",
+        f"merge rare levels, or drop the column.{'' if data.classes else _OR_INFER}",
         kind="complete" if complete else "quasi-complete",
         direction=[entry / largest for entry in direction],
         columns=[problem.term_names[j] for j in involved],

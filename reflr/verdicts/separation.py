@@ -19,7 +19,7 @@ from reflr.handover import refine_attempt
 from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.attempts import Attempt, attempts, first_attempt
-from reflr.verdicts.dependence import Relation, relations
+from reflr.verdicts.dependence import Relation, relations, without_slack_for_whole_numbers
 from reflr.verdicts.pairs import pairs_of
 from reflr.verdicts.rationals import Vector, exact_products, support_of, widened
 
@@ -56,6 +56,13 @@ def find_separation(data: Observations, attempt: Attempt) -> Separation | None:
         if exact is not None and exact.covers(found):
             data, found = literal, exact
     return _with_few_columns(data, found)
+
+
+def separated_rows(data: Observations) -> Mask:
+    """Every row of binary data with independent columns that some direction separates."""
+    plain = without_slack_for_whole_numbers(replace(data, weight_factors=(), offset=None))
+    found = _search(plain) if data.width else None
+    return np.zeros(len(data), dtype=bool) if found is None else found.separated
 
 
 def _search(data: Observations, attempt: Attempt | None = None) -> Separation | None:

@@ -1,0 +1,41 @@
+"""The deviance: twice the loss above that of a model that fits every row's share exactly."""
+
+import numpy as np
+
+from reflr import multinomial
+from reflr.arrays import Floats, Mask
+from reflr.inference.limits import scores_and_values
+from reflr.inference.surface import rises_from
+from reflr.likelihood import row_loss
+from reflr.problem import Problem
+
+
+def deviance(problem: Problem, z: Floats, tied: Mask | None = None) -> float:
+    """At the scores ``z`` of the ``tied`` observations. The others are predicted perfectly."""
+    data = problem.observations
+    data = data if tied is None else data.take(np.flatnonzero(tied))
+    losses = multinomial.row_loss(z.T, data.y) if data.classes else row_loss(z, data.y)
+    if problem.trials is not None:
+        # A group of both labels is fitted best at its own log-odds, where its tangent is level.
+        successes, failures = problem.y[data.source], (problem.trials - problem.y)[data.source]
+        mixed = successes * failures > 0
+        best = np.log(successes[mixed] / failures[mixed])
+        losses[mixed] = rises_from(best)(z[mixed] - best)
+    return float(2 * data.weights() @ losses)
+
+
+def null_deviance(problem: Problem) -> float:
+    """That of the model with only its intercept and its offset, if it has them."""
+    data = problem.observations
+    return deviance(problem, scores_and_values(data.keep(np.arange(data.columns, data.width)))[0])
+
+
+def saturated_log_likelihood(problem: Problem) -> float:
+    """0, unless there are groups: then it counts the orders in which their successes could come."""
+    if problem.trials is None:
+        return 0.0
+    from scipy.stats import binom
+
+    shares = problem.y / np.maximum(problem.trials, 1)
+    weights = 1.0 if problem.sample_weight is None else problem.sample_weight
+    return float(np.sum(weights * np.log(binom.pmf(problem.y, problem.trials, shares))))

@@ -1,0 +1,118 @@
+"""The likelihood-ratio test between a problem and a larger one that holds it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reflr.arrays import EPSILON, Floats
+from reflr.display import Printable, Table
+from reflr.errors import InputError
+from reflr.inference.coordinates import accurate_factor, coordinates_for
+from reflr.inference.deviance import deviance
+from reflr.inference.limits import limit_of, require_unpenalised
+from reflr.inference.table import p_value_text
+from reflr.problem import Problem
+from reflr.solver.passes import change_in_scores, summed
+
+LEFT_OVER = 1e-8  # of a column's spread: far above rounding, and far below any real difference
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RatioTest(Printable):
+    """Whether the larger of two nested problems fits better than chance would make it.
+
+    Attributes:
+        statistic: The smaller problem's deviance, less the larger's.
+        df: How many more parameters the larger has.
+        log_p_value: The natural logarithm of :attr:`p_value`, which never underflows.
+        deviances: That of the smaller problem, then that of the larger.
+    """
+
+    statistic: float
+    df: int
+    log_p_value: float
+    deviances: tuple[float, float]
+
+    @property
+    def p_value(self) -> float:
+        """The upper tail of the chi-square distribution."""
+        return math.exp(self.log_p_value)
+
+    def _table(self) -> Table:
+        rows = [
+            ["deviances", "{:.6g} and {:.6g}".format(*self.deviances)],
+            ["statistic", f"{self.statistic:.6g}"],
+            ["degrees of freedom", f"{self.df:,}"],
+        ]
+        return Table("Likelihood-ratio test", ["p", p_value_text(self.log_p_value)], rows)
+
+
+def likelihood_ratio_test(smaller: Problem, larger: Problem) -> RatioTest:
+    """Test ``smaller`` against ``larger``, on the same rows, labels and weights.
+
+    Each column of the smaller problem, and any difference in their offsets, must be a combination
+    of the larger one's columns. Either may be separated if it is binary. Neither may be penalised.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 0], [4, 1], [5, 1], [6, 0]], [0, 1, 1, 0, 1, 0]
+    >>> test = likelihood_ratio_test(Problem([row[0] for row in X], y), Problem(X, y))
+    >>> print(test.df, round(test.p_value, 3))
+    1 0.387
+    """
+    import mpmath as mp
+
+    for problem in (smaller, larger):
+        require_unpenalised(problem)
+    _require_the_same_outcomes(smaller, larger)
+    df = larger.observations.parameters - smaller.observations.parameters
+    if df <= 0:
+        raise InputError("The second problem must be the larger: it must have more parameters.")
+    limits = [(problem, limit_of(problem)) for problem in (smaller, larger)]
+    with np.errstate(all="ignore"):
+        _require_nested(smaller, larger)
+        before, after = (deviance(problem, limit.peak.z, limit.tied) for problem, limit in limits)
+    statistic = max(before - after, 0.0)
+    tail = mp.gammainc(df / 2, statistic / 2, regularized=True)  # SciPy's logarithm underflows
+    return RatioTest(statistic, df, float(mp.log(tail)), (before, after))
+
+
+def _require_the_same_outcomes(smaller: Problem, larger: Problem) -> None:
+    if smaller.multinomial != larger.multinomial or len(smaller.y) != len(larger.y):
+        raise InputError(
+            "The problems must have the same rows, and both be multinomial or neither."
+        )
+    for name in ("y", "sample_weight", "trials"):
+        ours, theirs = (getattr(problem, name) for problem in (smaller, larger))
+        differs = np.not_equal(*(1.0 if each is None else each for each in (ours, theirs)))
+        if differs.any():
+            raise InputError(
+                f"The problems must have the same {name}, but row {differs.argmax()} differs."
+            )
+
+
+def _require_nested(smaller: Problem, larger: Problem) -> None:
+    """Each of the smaller problem's terms is fitted by least squares, and must leave nothing."""
+    few, zeros = smaller.observations, np.zeros(len(smaller.observations))
+    plain = replace(larger.observations, classes=0, weight_factors=(), offset=None)
+    design = coordinates_for(plain, zeros).design
+    factor, coarsest = (
+        accurate_factor(design, zeros),
+        max(plain.resolution.max(), few.resolution.max()),
+    )
+
+    def require_spanned(v: Floats, what: str) -> None:
+        v = v / (np.abs(v).max() or 1.0)
+        left, allowed = v, LEFT_OVER * v.std() + 16 * max(coarsest, EPSILON)
+        for _ in range(3):
+            left = left - change_in_scores(design, factor.solve(summed(design, left)) / 4)
+        if not np.sqrt(np.mean(left**2)) <= allowed:
+            raise InputError(
+                f"The problems are not nested: {what} is no combination of the larger one's columns."
+            )
+
+    for j, name in enumerate(smaller.term_names):
+        require_spanned(
+            few.column(j) if j < few.columns else zeros + 1, f"the smaller one's {name!r}"
+        )
+    offsets = [zeros if each.offset is None else each.offset for each in (few, larger.observations)]
+    require_spanned(offsets[0] - offsets[1], "the difference in their offsets")

@@ -1,0 +1,143 @@
+"""The profile of one parameter: the least that the objective can be while it is held at a value."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from reflr.arrays import Floats
+from reflr.errors import ConvergenceError
+from reflr.inference.surface import Likelihood, Place
+from reflr.line_search import step_length
+from reflr.quasi_newton import Secant, two_loop
+from reflr.solver.factor import distance
+from reflr.solver.passes import change_in_scores
+
+MOST_STEPS = 500
+MOST_TRIALS = 300
+PATIENCE = 4
+LARGEST_SCORE = 1e10  # a profile may bring such a score back to 0, and then has 6 digits of it
+
+
+class Profile:
+    """The profile of the parameter ``reader @ d``, as a displacement from the surface's anchor."""
+
+    def __init__(self, surface: Likelihood, reader: Floats) -> None:
+        self.surface, self.reader = surface, reader
+        sizes, data = np.atleast_2d(np.abs(surface.z)).max(axis=0), surface.design.data
+        if sizes.max() > LARGEST_SCORE:
+            raise ConvergenceError(
+                f"Row {data.row_of(int(sizes.argmax()))} has a score of size {sizes.max():.1e}, which "
+                'is too large to profile in float64. Look there for a sentinel, or use intervals="wald".'
+            )
+        self.hollows = [surface.at(d) for d in surface.hollows]
+
+    def rise_at(self, value: float) -> float:
+        """Half the likelihood-ratio statistic for that displacement."""
+        return max(min(self._held(value, place).rise for place in self.hollows), 0.0)
+
+    def limit(self, way: float, target: float) -> float:
+        """The displacement at which the profile, rising in that ``way`` (±1), reaches ``target``."""
+        starts = [self.hollows[0], *(place for place in self.hollows[1:] if place.rise < target)]
+        return way * max(self._reach(place, way, target) for place in starts)
+
+    def _reach(self, place: Place, way: float, target: float) -> float:
+        """The root of the profile is nearly straight, so Newton's method is applied to that."""
+        below, above = way * float(self.reader @ place.d), np.inf
+        if self.surface.separated.any():  # there is no peak to start from, so go a score at a time
+            steepest = np.abs(change_in_scores(self.surface.design, self._tangent(place))).max()
+            x, below, stride = 0.0, -np.inf, 1 / steepest
+        else:
+            stride = np.sqrt(2 * target * self.reader @ self.surface.inverse(place)(self.reader))
+            x = below + stride
+        for _ in range(MOST_TRIALS):
+            place = self._held(way * x, place)
+            root, slope = np.sqrt(max(place.rise, 0.0)), way * self._tangent(place) @ place.gradient
+            gap = np.sqrt(target) - root
+            step = 2 * root * gap / slope if slope > 0 and root else np.sign(gap) * np.inf
+            if abs(gap) <= 1e-7 * root and np.isfinite(step):
+                return float(x + step)
+            below, above = (x, above) if gap > 0 else (below, x)
+            if above - below <= 1e-13 * abs(x):
+                return float(x)
+            x, stride = x + np.clip(step, -stride, stride), 2 * stride
+            x = x if below < x < above else (below + above) / 2
+        raise _not_reached()
+
+    def _tangent(self, place: Place) -> Floats:
+        """How the best parameters move for each unit of this one."""
+        solved = self.surface.inverse(place)(self.reader)
+        return solved / float(self.reader @ solved)
+
+    def _held(self, value: float, place: Place) -> Place:
+        """The lowest place with that displacement. One that is far off is approached in stages."""
+        for _ in range(MOST_TRIALS):
+            step, share = self._tangent(place) * (value - self.reader @ place.d), 1.0
+            while not np.isfinite((new := self.surface.at(place.d + share * step)).rise) and share:
+                share /= 4
+            place = lowest(self.surface, new, self.reader, roughly=True)
+            if share == 1:
+                return place
+        raise _not_reached()
+
+
+def lowest(
+    surface: Likelihood, place: Place, held: Floats | None = None, *, roughly: bool = False
+) -> Place:
+    """Newton's method, among the displacements that keep ``held @ d`` as it is.
+
+    It ends once the rise has its digits if ``roughly``, and else once the place itself has.
+    """
+    secants: deque[Secant] = deque(maxlen=surface.memory)
+    moved, gain, least, waited = 0.0, min(abs(place.rise), 1.0) + 1e-9, np.inf, 0
+    for _ in range(MOST_STEPS):
+        inverse = _holding(held, surface.inverse(place, moved, gain))
+        step = -two_loop(place.gradient, secants, inverse)
+        gain = abs(float(step @ place.gradient))
+        new = _along(surface, place, step)
+        moved, s, u = distance(new.z, place.z), new.d - place.d, new.gradient - place.gradient
+        secants.extend([(s, u)] if s @ u > 0 else [])
+        least, waited, place = min(gain, least), 0 if gain < least else waited + 1, new
+        enough = 1e-10 * min(abs(place.rise), 1.0) * roughly
+        if (moved < 1e-3 and gain <= enough) or (moved < 1e-6 and waited >= PATIENCE):
+            return place
+    raise _not_reached()
+
+
+def _holding(
+    held: Floats | None, inverse: Callable[[Floats], Floats]
+) -> Callable[[Floats], Floats]:
+    if held is None:
+        return inverse
+    solved = inverse(held)
+    tangent = solved / float(held @ solved)
+
+    def within(g: Floats) -> Floats:
+        step = inverse(g - held * (tangent @ g))
+        return step - tangent * float(held @ step)
+
+    return within
+
+
+def _along(surface: Likelihood, place: Place, step: Floats) -> Place:
+    """The whole step if the parabola holds that far, else near the lowest point of its line."""
+    at, initial = cache(lambda length: surface.at(place.d + length * step)), step @ place.gradient
+
+    def steepness(length: float) -> float:
+        # Firth's objective is not convex, so a fall there may lie beyond a hill.
+        uphill = not at(length).rise <= place.rise + 1e-9 * (1 + abs(place.rise))
+        slope = float(at(length).gradient @ step / initial)
+        return -1.0 if uphill and not slope < 0 else slope
+
+    moved = distance(at(1.0).z, place.z)
+    if moved < 1e-7 or (moved < 0.25 and abs(steepness(1.0)) < 0.5):
+        return at(1.0)
+    return at(step_length(steepness) if initial < 0 else 0.0)
+
+
+def _not_reached() -> ConvergenceError:
+    return ConvergenceError(
+        "The search for a profile limit or for Firth's estimates did not settle. Look for "
+        'sentinels, and for weights far below 1. intervals="wald" needs no profile.'
+    )
