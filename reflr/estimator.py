@@ -3,13 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from reflr.arrays import AnyArray, Floats
+from reflr.arrays import AnyArray, Floats, dense
 from reflr.conventions import Penalty, to_reflr
 from reflr.errors import InputError
 from reflr.fitting import fit
@@ -85,8 +86,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         many = len(np.unique(y if weights is None else y[weights > 0])) > 2
         if many and l1:
             raise InputError(
-                "y has more than two classes, and the penalty has an L1 term. "
-                "Only binary classification is supported. Set l1_ratio=0."
+                "y has more than two classes, and the penalty has an L1 term. Only binary "
+                "classification is supported. Set l1_ratio=0, or use OneVsRestClassifier."
             )
         problem = Problem(
             X,
@@ -122,6 +123,18 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         z = self.decision_function(X)
         return np.asarray(self.classes_[z.argmax(axis=1) if z.ndim == 2 else (z > 0).astype(int)])
 
+    def sparsify(self) -> Self:
+        """Hold ``coef_`` as a sparse matrix, which saves memory if most of it is 0."""
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold ``coef_`` as an ordinary array again."""
+        check_is_fitted(self)
+        self.coef_ = dense(self.coef_)
+        return self
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -148,18 +161,26 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = row_weights(
             1 if sample_weight is None else sample_weight, "sample_weight", len(y)
         )
-        if (present := weights > 0).any():
-            classes, labels = np.unique(y[present], return_inverse=True)
-            weights[present] *= compute_class_weight(
-                self.class_weight, classes=classes, y=y[present], sample_weight=weights[present]
-            )[labels]
+        if self.class_weight is not None and weights.any():
+            classes, labels = np.unique(y, return_inverse=True)
+            # A class of weight 0 does not exist, so it is no part of the balance.
+            counted = weights > 0 if self.class_weight == "balanced" else np.ones(len(y), bool)
+            present = np.isin(classes, y[counted])
+            factors = np.zeros(len(classes))
+            factors[present] = compute_class_weight(
+                self.class_weight,
+                classes=classes[present],
+                y=y[counted],
+                sample_weight=weights[counted],
+            )
+            weights *= factors[labels]
         return weights
 
     def _model(self) -> Model:
         check_is_fitted(self)
-        if len(self.coef_) > 1:
-            return Model(self.coef_, self.intercept_, self.classes_)
-        return Model(self.coef_[0], float(self.intercept_[0]), self.classes_)
+        if len(coef := dense(self.coef_)) > 1:
+            return Model(coef, self.intercept_, self.classes_)
+        return Model(coef[0], float(self.intercept_[0]), self.classes_)
 
     def _rows(self, X: Any) -> Any:
         return validate_data(self, X, accept_sparse="csr", reset=False)

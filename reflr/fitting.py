@@ -17,7 +17,7 @@ from reflr.certificate import Certificate
 from reflr.display import with_progress
 from reflr.errors import InputError
 from reflr.inputs.numbers import whole_number
-from reflr.lasso import faces
+from reflr.lasso.search import optimum
 from reflr.limits import MOST_CERTIFIED_DIGITS, MOST_CERTIFIED_PARAMETERS, MOST_FITTED_PARAMETERS
 from reflr.model import Model
 from reflr.problem import Problem, require_problem
@@ -59,7 +59,7 @@ def fit_from(problem: Problem, near: Floats | None) -> Model:
     """:func:`fit`, perhaps sooner for starting at ``near``, in the order of ``parameter_names``."""
     data = problem.observations
     if problem.l1:
-        found = faces.optimum(data, near)
+        found = optimum(data, near)
         return replace(_model(problem, found.values), unique=not found.free)
     attempt = search(problem, near=None if near is None else data.from_outputs(near))
     if attempt.assessment.accurate:
@@ -136,7 +136,7 @@ def _proved(attempt: Attempt, digits: int, progress: bool) -> list[Interval]:
 def _proved_with_zeros(problem: Problem, digits: int, progress: bool) -> list[Interval]:
     from reflr.verdicts.refusals import not_unique, tied
 
-    found = faces.optimum(problem.observations, None, digits, progress)
+    found = optimum(problem.observations, None, digits, progress)
     if found.free or found.intervals is None:
         raise not_unique(problem, found.free)
     if found.ties:

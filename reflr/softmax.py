@@ -69,4 +69,4 @@ def _exp_of_difference(z: Floats, m: Floats) -> Floats:
     rounded = _difference(z, m)
     of_z = rounded + m
     lost = (z - of_z) - (m + (rounded - of_z))
-    return np.exp(rounded) * (1 + np.where(np.abs(lost) < 1e-9, lost, 0.0))
+    return floats(np.exp(rounded) * (1 + np.where(np.abs(lost) < 1e-9, lost, 0.0)))

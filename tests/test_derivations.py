@@ -10,13 +10,14 @@ from reflr.derivations import (
     derive,
     existence,
     extensions,
+    inference,
     optimisation,
 )
 from reflr.derivations.notation import formula, latex
 
 ALL = {
     name: value
-    for module in (basics, existence, extensions, optimisation)
+    for module in (basics, existence, extensions, inference, optimisation)
     for name, value in vars(module).items()
     if isinstance(value, Derivation)
 }

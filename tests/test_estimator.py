@@ -55,6 +55,17 @@ def test_it_equals_scikit_learn_at_a_tight_tolerance(data, settings):
     assert audit.estimator(ours, X, y, weights, digits=12).ok
 
 
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 2, 1: 3}])
+def test_a_class_of_weight_zero_does_not_exist(class_weight):
+    weighted = LogisticRegression(class_weight=class_weight).fit(
+        IRIS.X[9:], IRIS.y[9:], IRIS.y[9:] > 0
+    )
+    plain = LogisticRegression(class_weight=None if class_weight == "balanced" else {1: 3})
+    np.testing.assert_allclose(
+        weighted.coef_, plain.fit(IRIS.X[50:], IRIS.y[50:]).coef_, rtol=2e-12
+    )
+
+
 def test_the_settings_of_the_search_change_nothing():
     X, y = sample(1)
     other = LogisticRegression(solver="liblinear", tol=1.0, max_iter=1, random_state=7).fit(X, y)

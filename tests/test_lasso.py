@@ -19,7 +19,7 @@ from reflr import (
     penalty_path,
     train,
 )
-from reflr.lasso import faces
+from reflr.lasso import search
 from reflr.penalty import soft_threshold
 from tests.support import class_sample, mpmath_optimum, problems, promised_error, sample, seeds
 
@@ -66,7 +66,7 @@ def test_any_guess_leads_to_the_same_optimum(problem, l1, seed, solve):
     problem, rng = problem.with_penalty(l1=l1), np.random.default_rng(seed)
     expected = optimum(problem)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(faces, "guess", lambda *_: rng.integers(-1, 2, len(expected)) * 1.0)
+        patch.setattr(search, "guess", lambda *_: rng.integers(-1, 2, len(expected)) * 1.0)
         np.testing.assert_allclose(solve(problem).parameters(problem), expected, rtol=2e-12)
 
 
@@ -98,7 +98,7 @@ def test_wide_and_tall_data_keep_the_promise(rows, columns, l1):
 def test_a_tie_is_fitted_but_not_proved():
     tied = Problem([1, 2, 3, 4], [0, 1, 0, 1], l1=1)  # the slope at zero is exactly -1
     assert (fit(tied).coef[0], fit(tied).intercept, fit(tied).unique) == (0, 0, True)
-    with pytest.raises(ConvergenceError, match=r"A tie prevents the proof: at l1=1\.0, 'x0'"):
+    with pytest.raises(ConvergenceError, match=r"A tie prevents the proof: at l1=1\.0, .* 'x0'"):
         certify(tied)
     above, below = (tied.with_penalty(l1=np.nextafter(1, way)) for way in (2, 0))
     assert certify(above).intervals[0] == (0, 0)

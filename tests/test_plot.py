@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.contour import ContourSet
 
-from reflr import InputError, Model, Problem, fit, penalty_path, plot, train
+from reflr import InputError, Model, Problem, fit, infer, penalty_path, plot, train
 from reflr.__main__ import main
 from reflr.optimizers import gradient_descent, newton
 from tests.support import class_sample, sample
@@ -58,6 +58,21 @@ def test_a_penalty_path_names_its_largest_coefficients(ax, strengths):
     assert legend(plot.penalty_path(path, ax=ax)) == frame.columns[largest].tolist()
     drawn = dict(ax.lines[-2].get_xydata().tolist())
     assert [drawn[each] for each in path.strengths] == path.coefs[:, largest[-1]].tolist()
+
+
+def test_a_forest_plot_has_points_and_arrows(ax):
+    flag = (np.arange(40) % 4 == 1) & (y == 1)
+    table = infer(Problem(pd.DataFrame({"$a^^$": X[:, 0], "intercept": flag}), y))
+    assert plot.forest(table, ax=ax) is ax
+    ax.figure.savefig(io.BytesIO())
+    assert [each.get_text() for each in ax.get_yticklabels()] == ["$a^^$", "intercept (infinite)"]
+    ends = np.array(ax.collections[0].get_segments())[:, :, 0]
+    np.testing.assert_allclose(
+        ends.flat[:3], np.exp([table.lower[0], table.upper[0], table.lower[1]])
+    )
+    marks = {line.get_marker(): line.get_xydata().tolist() for line in ax.lines}
+    assert (marks["<"], marks[">"]) == ([], [[pytest.approx(ax.get_xlim()[1]), 1]])
+    assert marks["o"] == [[pytest.approx(table.odds_ratios[0]), 0]]
 
 
 def test_a_model_with_no_boundary_still_draws(ax):

@@ -25,6 +25,7 @@ from reflr import (
 )
 from reflr.audit.neighbours import changed
 from reflr.solver import products
+from reflr.solver.survey import design_for
 from tests.support import class_problems, problems, promised_error, sample, seeds
 
 FORMATS = [
@@ -208,3 +209,31 @@ def test_splitting_and_auditing_take_sparse_data():
     assert (report.cause, report.implied_l2) == ("penalty scale", 2)
     dense = audit.coefficients(Problem(X.toarray(), y, l2=1), theirs.coef_, theirs.intercept_)
     assert report.digits == pytest.approx(dense.digits)
+
+
+def test_a_lasso_on_word_counts_with_twins_and_near_ties():
+    rng = np.random.default_rng(0)
+    chances = 1 / np.arange(1, 4_001)
+    words = np.repeat(np.arange(700), 30), rng.choice(4_000, 21_000, p=chances / chances.sum())
+    X = sparse.csr_array((np.ones(21_000), words), (700, 4_000))
+    y = X @ (rng.standard_normal(4_000) * (chances < 0.1)) > rng.logistic(size=700)
+    model = fit(Problem(X, y, l1=0.05))
+    g = (expit(X @ model.coef + model.intercept) - y) @ X
+    assert np.count_nonzero(model.coef) > 200
+    assert np.abs(g + 0.05 * np.sign(model.coef))[model.coef != 0].max() < 1e-12
+    assert np.abs(g).max() < 0.05 + 1e-12
+    assert not model.unique
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_correlated_raw_columns_need_only_a_few_rounds_once_rotated(classes):
+    rng = np.random.default_rng(0)
+    X = np.exp(rng.standard_normal((150, 4)) @ rng.standard_normal((4, 1_100)) / 3)
+    problem = Problem(
+        X * 10 ** rng.uniform(0, 5, 1_100), np.arange(150) % classes, l2=1, multinomial=classes > 2
+    )
+    design = design_for(problem.observations)
+    hessian = products.HessianProducts(design, np.zeros(design.link.shape), rotates=True)
+    g = hessian.times(rng.standard_normal(design.data.parameters))
+    left_over = hessian.times(hessian.solve_among(None, g, 1e-8, most=8)) - g
+    assert np.linalg.norm(hessian.whitened(left_over)) < 1e-7 * np.linalg.norm(hessian.whitened(g))

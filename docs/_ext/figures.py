@@ -9,7 +9,7 @@ from reflr.gradient import gradient, residual
 from reflr.likelihood import log_likelihood, row_loss
 from reflr.normalizers import z_score
 from reflr.objective import BinaryObjective
-from reflr.plot import COLOURS, DASHES
+from reflr.plot.style import COLOURS, DASHES
 from reflr.sigmoid import sigmoid
 
 IRIS = reflr.datasets.iris()
@@ -314,3 +314,42 @@ def lasso_against_ridge():
 
     sliders = {"strength": ([45.0, 30.0, 15.0, 8.0, 4.0, 2.0, 1.0, 0.3, 0.1], 8.0)}
     return explorer(draw, "Weights under the lasso and under the ridge", sliders, panels=2)
+
+
+def _two_groups(successes):
+    return reflr.Problem([0, 1], [3, successes], trials=10)
+
+
+def profile_and_parabola():
+    grid, quantile = np.linspace(-3, 8, 111), 3.841
+
+    def draw(ax, successes):
+        problem = _two_groups(successes)
+        profile, wald = reflr.infer(problem), reflr.infer(problem, intervals="wald")
+        held = (
+            reflr.Problem([1, 1], problem.y, trials=10, offset=[0, w], intercept=False)
+            for w in grid
+        )
+        curves = {"profile": [reflr.infer(each, intervals="wald").deviance / 2 for each in held]}
+        if np.isfinite(wald.estimates[0]):
+            curves["parabola"] = ((grid - wald.estimates[0]) / wald.standard_errors[0]) ** 2 / 2
+        ax.axhline(quantile / 2, color="black", linewidth=0.6)
+        ax.axvspan(profile.lower[0], min(profile.upper[0], 8), color="#e6e6e6")
+        _curves(ax, grid, curves, xlabel="log-odds ratio", ylabel="loss above its least")
+        ax.set(xlim=(-3, 8), ylim=(0, 5))
+        ax.legend(loc="upper right")
+        ends = (f"{table.lower[0]:.2f} to {table.upper[0]:.2f}" for table in (profile, wald))
+        return "{} of 10 recover, against 3 of 10. Profile: {}. Parabola: {}.".format(
+            successes, *ends
+        )
+
+    sliders = {"recover": ([*range(3, 11)], 9)}
+    return explorer(draw, "The profile of a log-odds ratio, and its parabola", sliders)
+
+
+def forest(table):
+    def draw(ax):
+        plot.forest(table, ax=ax)
+        return "An interval that crosses the line at 1 is compatible with no effect."
+
+    return picture(draw)

@@ -9,7 +9,7 @@ A derivation typesets itself in a notebook, and gives its LaTeX for slides or no
 1 - \\sigma(z) &= ...
 """
 
-from reflr.derivations import basics, existence, extensions, optimisation
+from reflr.derivations import basics, existence, extensions, inference, optimisation
 from reflr.derivations.chain import Derivation, FalseStepError, Step, derive
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "derive",
     "existence",
     "extensions",
+    "inference",
     "optimisation",
 ]

@@ -1,4 +1,4 @@
-"""``infer``: standard errors, intervals and tests, which stay right when an estimate is infinite."""
+"""``infer``: standard errors, intervals and tests that stay right when an estimate is infinite."""
 
 from reflr.inference.estimates import infer
 from reflr.inference.nested import RatioTest, likelihood_ratio_test

@@ -13,12 +13,12 @@ from reflr.solver.factor import Factor, factorise
 from reflr.solver.gram import Method
 from reflr.solver.survey import design_for
 
-ENOUGH = 1e-11  # Factor.rounding is generous: the error is typically a hundredth of it
+ENOUGH = 2e-12  # the error is typically under a tenth of Factor.rounding
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """A design, in which the user's parameters are ``units * (to_terms @ theta)`` for each score."""
+    """A design in which the user's terms are ``units * (to_terms @ theta)`` for each score."""
 
     design: Design
     to_terms: Floats

@@ -39,6 +39,7 @@ class Firth(Likelihood):
     def __init__(self, design: Design, z: Floats, *, is_optimum: bool) -> None:
         super().__init__(design, z)
         self.level, pull = self._penalty(z, accurate_factor(design, z))
+        self.better: list[Floats] = []  # the last displacement seen to lie below the anchor
         self.slope = -pull if is_optimum else self.unit * summed(design, self.residuals)
 
     def at(self, d: Floats) -> Place:
@@ -47,6 +48,7 @@ class Firth(Likelihood):
             return Place(d, loss.z, np.inf, loss.gradient * np.nan)
         penalty, pull = self._penalty(loss.z, factor)
         rise = loss.rise + float(self.slope @ d) + (penalty - self.level)
+        self.better = [d] if rise < -1e-6 else self.better
         return Place(d, loss.z, rise, loss.gradient + self.slope + pull, factor)
 
     def _penalty(self, z: Floats, factor: Factor) -> tuple[float, Floats]:
@@ -55,15 +57,23 @@ class Firth(Likelihood):
         return float(np.linalg.slogdet(factor.root)[1]), summed(self.design, h * (sigmoid(z) - 0.5))
 
 
-def maximum(design: Design) -> tuple[Floats, Firth]:
-    """The highest maximum found, and the surface around it, which knows any others."""
+def maxima(design: Design) -> Iterator[tuple[Floats, Firth]]:
+    """The highest maximum found, and the surface around it, which knows any others.
+
+    If the use of that surface passes a higher point, a better maximum follows.
+    """
     origin = rough_pass(design, base_rate(design))
-    surface = Firth(design, origin.z, is_optimum=False)
-    found = _hollows(surface, _shrunk_starts(design, origin.z), [])
-    best, *others = _hollows(surface, _leverage_starts(surface, found[0]), found)
-    surface = Firth(design, best.z, is_optimum=True)
-    surface.hollows += [place.d - best.d for place in others]
-    return origin.theta + best.d, surface
+    search = Firth(design, origin.z, is_optimum=False)
+    found = _hollows(search, _shrunk_starts(design, origin.z), [])
+    found = _hollows(search, _leverage_starts(search, found[0]), found)
+    while True:
+        best, *others = found
+        surface = Firth(design, best.z, is_optimum=True)
+        surface.hollows += [place.d - best.d for place in others]
+        yield origin.theta + best.d, surface
+        found = _hollows(search, [best.d + d for d in surface.better], found)
+        if found[0] is best:
+            return
 
 
 def _hollows(surface: Firth, starts: Iterable[Floats], known: list[Place]) -> list[Place]:
@@ -77,7 +87,7 @@ def _hollows(surface: Firth, starts: Iterable[Floats], known: list[Place]) -> li
 
 
 def _leverage_starts(surface: Firth, place: Place) -> Iterator[Floats]:
-    """A far row adds much to det H once its score is 0. Try those that can be moved there cheaply."""
+    """A far row adds much to det H once its score is 0. Try those that move there cheaply."""
     design, factor = surface.design, accurate_factor(surface.design, place.z)
     variances = np.square(row_lengths(design, factor))
     reward = np.log1p(design.weight * variances / 4) / 2

@@ -53,7 +53,7 @@ def require_unpenalised(problem: Problem) -> None:
     require_problem(problem)
     if problem.observations.is_penalised:
         raise InputError(
-            f"Inference needs a problem with no penalty, but it has {'l1' if problem.l1 else 'l2'}. "
+            f"Inference needs a problem with no penalty, not {'l1' if problem.l1 else 'l2'} > 0. "
             "A penalty biases the estimates, so the usual errors, intervals and tests would not "
             "have their stated level. For finite estimates under separation, use firth=True."
         )

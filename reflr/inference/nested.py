@@ -57,7 +57,7 @@ def likelihood_ratio_test(smaller: Problem, larger: Problem) -> RatioTest:
     >>> X, y = [[1, 0], [2, 1], [3, 0], [4, 1], [5, 1], [6, 0]], [0, 1, 1, 0, 1, 0]
     >>> test = likelihood_ratio_test(Problem([row[0] for row in X], y), Problem(X, y))
     >>> print(test.df, round(test.p_value, 3))
-    1 0.387
+    1 0.39
     """
     import mpmath as mp
 
@@ -82,8 +82,8 @@ def _require_the_same_outcomes(smaller: Problem, larger: Problem) -> None:
             "The problems must have the same rows, and both be multinomial or neither."
         )
     for name in ("y", "sample_weight", "trials"):
-        ours, theirs = (getattr(problem, name) for problem in (smaller, larger))
-        differs = np.not_equal(*(1.0 if each is None else each for each in (ours, theirs)))
+        ours, theirs = getattr(smaller, name), getattr(larger, name)
+        differs = np.not_equal(1 if ours is None else ours, 1 if theirs is None else theirs)
         if differs.any():
             raise InputError(
                 f"The problems must have the same {name}, but row {differs.argmax()} differs."
@@ -107,7 +107,7 @@ def _require_nested(smaller: Problem, larger: Problem) -> None:
             left = left - change_in_scores(design, factor.solve(summed(design, left)) / 4)
         if not np.sqrt(np.mean(left**2)) <= allowed:
             raise InputError(
-                f"The problems are not nested: {what} is no combination of the larger one's columns."
+                f"The problems are not nested: {what} is outside the larger one's span."
             )
 
     for j, name in enumerate(smaller.term_names):

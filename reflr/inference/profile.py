@@ -28,8 +28,9 @@ class Profile:
         sizes, data = np.atleast_2d(np.abs(surface.z)).max(axis=0), surface.design.data
         if sizes.max() > LARGEST_SCORE:
             raise ConvergenceError(
-                f"Row {data.row_of(int(sizes.argmax()))} has a score of size {sizes.max():.1e}, which "
-                'is too large to profile in float64. Look there for a sentinel, or use intervals="wald".'
+                f"Row {data.row_of(int(sizes.argmax()))} has a score of size {sizes.max():.1e}, "
+                "which is too large to profile in float64. Look there for a sentinel, or use "
+                'intervals="wald".'
             )
         self.hollows = [surface.at(d) for d in surface.hollows]
 
@@ -38,7 +39,7 @@ class Profile:
         return max(min(self._held(value, place).rise for place in self.hollows), 0.0)
 
     def limit(self, way: float, target: float) -> float:
-        """The displacement at which the profile, rising in that ``way`` (±1), reaches ``target``."""
+        """Where the profile, rising in that ``way`` (±1), reaches ``target``."""
         starts = [self.hollows[0], *(place for place in self.hollows[1:] if place.rise < target)]
         return way * max(self._reach(place, way, target) for place in starts)
 
@@ -49,7 +50,8 @@ class Profile:
             steepest = np.abs(change_in_scores(self.surface.design, self._tangent(place))).max()
             x, below, stride = 0.0, -np.inf, 1 / steepest
         else:
-            stride = np.sqrt(2 * target * self.reader @ self.surface.inverse(place)(self.reader))
+            variance = float(self.reader @ self.surface.inverse(place)(self.reader))
+            stride = (2 * target * variance) ** 0.5
             x = below + stride
         for _ in range(MOST_TRIALS):
             place = self._held(way * x, place)

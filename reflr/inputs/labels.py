@@ -40,7 +40,7 @@ def encode_many(labels: AnyArray, exists: Mask | None) -> tuple[AnyArray, Floats
     classes = np.unique(present)
     if len(classes) == 1:
         raise _one_class(present, exists is not None)
-    _refuse_fractions(classes, present)
+    _refuse_fractions(classes, present, "Give each class a row, with its count as the weight.")
     if len(classes) > MOST_CLASSES:
         raise InputError(
             f"y holds {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} classes."
@@ -62,7 +62,8 @@ def _two_classes(labels: AnyArray, rows_dropped: bool) -> AnyArray:
         raise _one_class(labels, rows_dropped)
     classes = np.sort(labels[[0, others.argmax()]])
     third = (others & (labels != labels[others.argmax()])).any()
-    _refuse_fractions(labels if third else classes, labels)
+    advice = "For proportions, pass the counts of successes as y, with trials."
+    _refuse_fractions(labels if third else classes, labels, advice)
     if third:
         raise InputError(
             f"y must hold two labels, but holds more: {_tally(labels)}. "
@@ -76,11 +77,10 @@ def _one_class(labels: AnyArray, rows_dropped: bool) -> InputError:
     return InputError(f"y has one class only{when}: {_tally(labels)}. A fit needs two.")
 
 
-def _refuse_fractions(suspects: AnyArray, labels: AnyArray) -> None:
+def _refuse_fractions(suspects: AnyArray, labels: AnyArray, advice: str) -> None:
     if labels.dtype.kind == "f" and (suspects != np.floor(suspects)).any():
         raise InputError(
-            f"y holds fractions or probabilities, not labels: {_tally(labels)}. "
-            "For proportions, pass the counts of successes as y, with trials."
+            f"y holds fractions or probabilities, not labels: {_tally(labels)}. {advice}"
         )
 
 

@@ -63,7 +63,7 @@ class ByProducts:
         return self.products.times(v)
 
     def solve(self, g: Floats, free: Mask) -> Floats:
-        return self.products.solve(g, 0.05, free, most=50)
+        return self.products.solve_among(free, g, 0.05, most=200)
 
 
 def lowest(parabola: Parabola, start: Floats, g: Floats, strengths: Floats) -> Floats:

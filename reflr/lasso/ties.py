@@ -4,16 +4,23 @@ Such a move changes only the L1 term. If it lowers that, the point was no optimu
 alone, there are many.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import linprog
 
 from reflr.arrays import Floats, Indices
+from reflr.lasso.face import Face
+from reflr.lasso.flats import flat_directions
 from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
+from reflr.solver.survey import design_for
 from reflr.verdicts.dependence import relations, without_slack_for_whole_numbers
+
+FEW_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -46,27 +53,42 @@ class Move:
 def moves_among(data: Observations, columns: Indices) -> list[Move]:
     """A basis of the moves among these columns and the intercept."""
     places = np.append(columns, np.arange(data.columns, data.width))
-    few = without_slack_for_whole_numbers(data.keep(places))
-    moves = []
-    for relation in relations(few):
-        used = [k for k, change in enumerate(relation.vector) if change]
-        coarsest = few.resolution[[k for k in used if k < few.columns]].max(initial=0)
-        changes = {int(places[k]): relation.vector[k] for k in used}
-        moves.append(Move(changes, relation.exact, 4 * SLACK_ULPS * float(coarsest)))
+    if len(columns) <= FEW_COLUMNS:
+        return _confirmed(data.keep(places), places)
+    few = data.keep(places)
+    by_column, moves = sparse.csc_array(few.stored()), []
+    for group in _suspects(few):
+        # Rows in which all its columns are 0 say nothing, unless the intercept is among them.
+        part = by_column[:, group[group < few.columns]]
+        rows = np.arange(len(few)) if group[-1] == few.columns else np.union1d(part.indices, [0])
+        kept = replace(
+            few.take(rows),
+            X=part[rows].toarray(),
+            source=None,
+            intercept=part.shape[1] < len(group),
+            resolution=few.resolution[group[: part.shape[1]]],
+        )
+        moves += _confirmed(kept, places[group])[:1]
     return moves
 
 
-def slide(w: Floats, signs: Floats, moves: list[Move]) -> None:
-    """Follow each move downhill until a coefficient is 0. The support is then independent."""
+def made_independent(face: Face, exactly: bool) -> Face | None:
+    """If the support is dependent, follow each move downhill until a coefficient is 0."""
+    moves = [move for move in moves_among(face.data, face.support) if move.exact or not exactly]
+    if not moves:
+        return None
+    w, signs = face.w.copy(), face.signs.copy()
     while moves:
         move, *moves = moves
         way = -1 if move.cost(signs) > 0 else 1
         changes = {j: way * change for j, change in move.changes.items()}
         shrinking = [j for j in changes if j < len(signs) and changes[j] * int(signs[j]) < 0]
-        length, first = min((abs(Fraction(w[j]) / changes[j]), -j) for j in shrinking)
+        first = min(reversed(shrinking), key=lambda j: abs(Fraction(w.item(j)) / changes[j]))
+        length = abs(Fraction(w[first]) / changes[first])
         for j, change in changes.items():
             w[j] = Fraction(w[j]) + length * change
-        signs[-first], moves = 0, [each.without(-first, move) for each in moves]
+        signs[first], moves = 0, [each.without(first, move) for each in moves]
+    return Face(face.data, w, signs)
 
 
 def spanned(moves: list[Move], outside: Indices) -> dict[int, Move]:
@@ -81,11 +103,16 @@ def spanned(moves: list[Move], outside: Indices) -> dict[int, Move]:
     return {j: move for j, move in solved.items() if others.intersection(move.changes) == {j}}
 
 
-def free_move(moves: list[Move], ties: Indices, signs: Floats) -> list[int]:
+def free_move(face: Face, ties: list[int], ways: Floats) -> list[int]:
     """The places of some move that takes every tied coefficient only to its own side of zero."""
-    if not moves:
+    if (
+        face.data.l2
+        or not ties
+        or not (moves := moves_among(face.data, np.union1d(face.support, ties)))
+    ):
         return []
-    changes = [[move.changes.get(j, Fraction(0)) for j in ties.tolist()] for move in moves]
+    signs = np.where(face.signs, face.signs, ways)
+    changes = [[move.changes.get(j, Fraction(0)) for j in ties] for move in moves]
     outward = np.array([[c / (max(map(abs, row)) or 1) for c in row] for row in changes], float)
     outward = (outward * signs[ties]).T
     found = linprog(
@@ -95,3 +122,22 @@ def free_move(moves: list[Move], ties: Indices, signs: Floats) -> list[int]:
         return []
     used = (move for move, share in zip(moves, found.x, strict=True) if abs(share) > 1e-9)
     return sorted({j for move in used for j in move.changes})
+
+
+def _confirmed(data: Observations, places: Indices) -> list[Move]:
+    few, moves = without_slack_for_whole_numbers(data), []
+    for relation in relations(few):
+        used = [k for k, change in enumerate(relation.vector) if change]
+        coarsest = few.resolution[[k for k in used if k < few.columns]].max(initial=0)
+        changes = {int(places[k]): relation.vector[k] for k in used}
+        moves.append(Move(changes, relation.exact, 4 * SLACK_ULPS * float(coarsest)))
+    return moves
+
+
+def _suspects(data: Observations) -> Iterator[Indices]:
+    """Small groups of many columns that seem dependent. A search of them all would take minutes."""
+    design = design_for(replace(data, weight_factors=()))
+    for direction in flat_directions(design, np.zeros(len(data))):
+        group = np.flatnonzero(direction)
+        shifted = design.shift[group[group < data.columns]].any()  # it holds some of the intercept
+        yield np.union1d(group, [data.columns]) if shifted else group

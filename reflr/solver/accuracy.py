@@ -30,7 +30,7 @@ class Assessment:
         exists: The data as given have an optimum.
         robust: So do all data within a few ulps of them.
         accurate: The iterate plus its step keeps the promise of 12 digits.
-        decrement: A bound on the iterate's own distance from the optimum, in the Hessian's norm.
+        decrement: A bound on the distance of that sum from the optimum, in the Hessian's norm.
         errors: A bound on the error of each output, in the design's units.
     """
 
@@ -124,7 +124,8 @@ class ErrorEstimate:
         error += np.sqrt(np.square(self.to_outputs * sum_error).sum(axis=1))
         robust = (decrement + self._input_decrement(rows.terms)) * rows.reach < MARGIN
         accurate = (error <= tolerances(design, theta, self.factor.sums.squares)).all()
-        return Assessment(True, bool(robust or design.data.l2), bool(accurate), decrement, error)
+        left = decrement - (1 - 2 * rho) * iterate.decrement
+        return Assessment(True, bool(robust or design.data.l2), bool(accurate), left, error)
 
     def _sum_error(self, iterate: Iterate, terms: Floats) -> Floats:
         """The error of the sum over the rows, which rounds separately for each parameter."""

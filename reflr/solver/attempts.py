@@ -72,7 +72,10 @@ def first_attempt(data: Observations, near: Floats | None = None) -> Attempt:
     if point is not None and not np.isfinite(point.gradient).all():
         point = None
     if products.suit(data):
-        return _by_products(design, point or rough_pass(design, base_rate(design)), plain_pass)
+        attempt = _by_products(design, point or rough_pass(design, base_rate(design)), plain_pass)
+        if attempt.assessment.accurate or data.parameters > MOST_FITTED_PARAMETERS:
+            return attempt
+        point = attempt.point
     return _converge(design, *((point, None) if point else start(design)), PLAIN)
 
 
@@ -80,11 +83,12 @@ def attempts(attempt: Attempt) -> Iterator[Attempt]:
     """The given attempt, then more careful ones that each carry on from the last."""
     design = attempt.design
     yield attempt
-    if products.suit(design.data):
+    if design.data.parameters > MOST_FITTED_PARAMETERS:
         with np.errstate(all="ignore"):
             attempt = _by_products(design, _resumed(attempt), compensated_pass)
         yield attempt
-    for arithmetic in CAREFUL if design.data.parameters <= MOST_FITTED_PARAMETERS else ():
+        return
+    for arithmetic in CAREFUL:
         with np.errstate(all="ignore"):
             attempt = _converge(design, _resumed(attempt), attempt.factor, arithmetic)
         yield attempt

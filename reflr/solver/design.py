@@ -21,6 +21,7 @@ from reflr.solver.links import Link, link_for
 BLOCK_ENTRIES = 2**19  # 4 MB: enough for BLAS to use its threads, and still in cache afterwards
 COMPENSATED_ENTRIES = 2**14  # the many temporaries of an exact product must all stay in cache
 CHUNK_ROWS = 64
+KEPT_ENTRIES = 2**22  # up to here, changed columns are kept and not made anew for each pass
 SMALL_ENTRIES = 50_000  # up to here, NumPy's calls cost more than their arithmetic
 
 Exact = Callable[[float], Any]  # Fraction, or a ball
@@ -93,6 +94,14 @@ class Design:
 
     def columns(self, block: slice) -> Matrix:
         """One block of the new columns, without a column of ones."""
+        small = len(self.data) * self.data.columns <= KEPT_ENTRIES
+        return self._all_columns[block] if small and any(self._changes) else self._new(block)
+
+    @cached_property
+    def _all_columns(self) -> Floats:
+        return self._new(slice(None))
+
+    def _new(self, block: slice) -> Floats:
         shifted, scaled = self._changes
         rows = self.data.features(block)
         rows = rows - self.shift if shifted else rows

@@ -37,7 +37,7 @@ from reflr.solver.stepping import Pass, advance
 
 LOOSEST_SHARE = 0.1
 LAST_BELOW = 1e-8  # the square of such a step is below the rounding of a score
-RESCALED_ABOVE = 1.0
+REFITTED_ABOVE = 1.0
 SIMULATIONS = 2
 SAFETY = 10
 
@@ -49,11 +49,14 @@ def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Float
     for _ in range(MOST_STEPS):
         size = np.float64(np.linalg.norm(hessian.whitened(point.gradient)))
         expected = moved * size / before  # about how far the next step will move the scores
-        if not (np.isfinite(size) and np.isfinite(hessian.squares).all()):
+        if hessian.gave_up or not (
+            np.isfinite(size) and np.isfinite(hessian.whitening.squares).all()
+        ):
             break
         if expected < LAST_BELOW or (moved < 1e-3 and not size < before / 2) or not size:
             point = evaluate(design, point.theta) if point.rough else point
-            return point, *estimate.last_step(point, expected)
+            hessian.move_to(point.z, refit=True)
+            return point, *estimate.last_step(point, hessian, expected)
         # The curvature changes along the step, so a closer solution would be wasted.
         share = max(expected / 3, LAST_BELOW / 5 / expected) if expected < np.inf else 1.0
         share = min(share, LOOSEST_SHARE)
@@ -62,10 +65,9 @@ def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Float
         new, moved = advance(
             design, point, direction, estimate.squares, rough_pass if cheap else evaluate
         )
-        point, before = new, size
-        hessian = (
-            hessian.at(point.z) if moved < RESCALED_ABOVE else HessianProducts(design, point.z)
-        )
+        before = np.float64(np.linalg.norm(hessian.whitened(point.gradient)))
+        point = new
+        hessian.move_to(point.z, refit=moved > REFITTED_ABOVE)
     return point, np.zeros_like(point.theta), Assessment()
 
 
@@ -96,15 +98,17 @@ class _Estimate:
             total += design.weight[block] @ design.squared(centred)
         return total
 
-    def last_step(self, point: Point, expected: float) -> tuple[Floats, Assessment]:
+    def last_step(
+        self, point: Point, hessian: HessianProducts, expected: float
+    ) -> tuple[Floats, Assessment]:
         """The step from a point that is close, and how far their sum can be from the optimum."""
-        design, hessian = self.design, HessianProducts(self.design, point.z)
+        design = self.design
         r, step, left_over = design.link.residuals(point.z), 0 * point.theta, point.gradient
         sum_error, share = self._sum_error(point, r), 1e-13 / expected if expected > 0 else 1e-3
         for judge in (self._by_the_ridge, self._by_simulation):
             step = step - hessian.solve(left_over, min(max(share, 1e-7), 0.1))
             change = np.abs(change_in_scores(design, step))
-            if not (_keeps_its_curvature(point.z, change) and hessian.units.all()):
+            if not (_keeps_its_curvature(point.z, change) and hessian.whitening.units.all()):
                 return np.zeros_like(step), Assessment()
             left_over, share = point.gradient + hessian.times(step), 1e-3
             # The curvature changes by a share ``change`` along the step, as if the scores were off.
@@ -114,8 +118,7 @@ class _Estimate:
             allowed = tolerances(design, point.theta + step, self.squares)
             if accurate := exists and bool((doubt.errors <= allowed).all()):
                 break
-        decrement = doubt.decrement + abs(float(step @ point.gradient)) ** 0.5
-        return step, Assessment(exists, exists, accurate, decrement, doubt.errors)
+        return step, Assessment(exists, exists, accurate, doubt.decrement, doubt.errors)
 
     def _by_the_ridge(
         self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
@@ -124,13 +127,17 @@ class _Estimate:
         if data.classes or not data.l2:
             return _Doubt()
         units, of_intercept = 1 / np.sqrt(design.ridge[: data.columns]), g[-1] * data.intercept
-        decrement = np.linalg.norm((g[: data.columns] - hessian.means * of_intercept) * units)
+        decrement = np.linalg.norm(
+            (g[: data.columns] - hessian.whitening.means * of_intercept) * units
+        )
         decrement += np.linalg.norm(sum_error[: data.columns] * units)
-        decrement += abs(of_intercept) / np.sqrt(hessian.total[0])
+        decrement += abs(of_intercept) / np.sqrt(hessian.whitening.total[0])
         decrement += np.sqrt(design.link.curvatures(z) @ np.square(score_errors))
         decrement += 2 * EPSILON * np.sqrt(surprise(design, z))
-        middle = (hessian.means + design.shift * design.scale) * units
-        errors = decrement * design.tiled(units, np.sqrt(1 / hessian.total[0] + middle @ middle))
+        middle = (hessian.whitening.means + design.shift * design.scale) * units
+        errors = decrement * design.tiled(
+            units, np.sqrt(1 / hessian.whitening.total[0] + middle @ middle)
+        )
         lengths = [design.squared(design.columns(block)) @ units**2 for block in design.blocks]
         return _Doubt(float(decrement), errors, decrement * np.sqrt(np.concatenate(lengths)))
 
@@ -138,12 +145,9 @@ class _Estimate:
         self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
     ) -> _Doubt:
         design, doubt = self.design, _Doubt(0.0, np.zeros(()), np.zeros(()))
-        # What the solution leaves over might all lie along the direction of least curvature.
-        units, left_over = design.link.vector(hessian.units), np.linalg.norm(hessian.whitened(g))
-        sum_error = sum_error + left_over / np.where(units > 0, units, np.inf)
         # Any one direction holds about 1 / sqrt(parameters) of random noise, so none is missed.
         share = 0.03 / np.sqrt(len(g))
-        for noise in self._noises(hessian, sum_error, score_errors):
+        for noise in self._noises(hessian, g, sum_error, score_errors):
             moved = SAFETY * hessian.solve(noise, share)
             missed = np.linalg.norm(hessian.whitened(hessian.times(moved) / SAFETY - noise))
             if not missed <= 2 * share * np.linalg.norm(hessian.whitened(noise)):
@@ -156,10 +160,11 @@ class _Estimate:
         return doubt
 
     def _noises(
-        self, hessian: HessianProducts, sum_error: Floats, score_errors: Floats
+        self, hessian: HessianProducts, g: Floats, sum_error: Floats, score_errors: Floats
     ) -> Iterator[Floats]:
         """Errors that the gradient might have, from those of the rows and those of their sum."""
-        link, z, rng = self.design.link, hessian.z, np.random.default_rng(0)
+        link, z, whitening = self.design.link, hessian.z, hessian.whitening
+        rng = np.random.default_rng(0)
         for bit in range(SIMULATIONS):
             # Signs from the scores' own bits: equal rows round alike, and their errors line up.
             first, second = (1 - 2 * (z.view(np.int64) >> (2 * bit + k) & 1) for k in (3, 4))
@@ -167,6 +172,11 @@ class _Estimate:
             r += 2 * EPSILON * second * link.residuals(z)
             of_rows = summed(self.design, sum(link.corrections(r, ALL), r))
             of_sum = sum_error * rng.standard_normal(len(sum_error))
+            # What the solution leaves over might all lie along the direction of least curvature.
+            left_over = np.linalg.norm(hessian.whitened(g)) * rng.standard_normal(
+                whitening.units.shape
+            )
+            of_sum += link.vector(whitening.unwhitened(left_over))
             rows, sums = (np.linalg.norm(hessian.whitened(each)) for each in (of_rows, of_sum))
             # A rough solution would not see the one beside far more of the other.
             yield from [of_rows, of_sum] if rows > 10 * sums else [of_rows + of_sum]
@@ -183,6 +193,6 @@ class _Estimate:
         squares = np.vdot(design.link.curvatures(z) * z, z)
         if not self.compensated:
             table = np.square(design.link.table(point.theta))
-            squares += np.vdot(hessian.squares, table[..., : design.data.columns])
-            squares += np.vdot(hessian.total, table[..., -1:]) * design.data.intercept
-        return float(2 * EPSILON * np.sqrt(squares / hessian.total.sum()))
+            squares += np.vdot(hessian.whitening.squares, table[..., : design.data.columns])
+            squares += np.vdot(hessian.whitening.total, table[..., -1:]) * design.data.intercept
+        return float(2 * EPSILON * np.sqrt(squares / hessian.whitening.total.sum()))

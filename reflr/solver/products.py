@@ -1,18 +1,16 @@
 """The Hessian without its matrix: products with it, and solutions by conjugate gradients."""
 
-from copy import copy
-
 import numpy as np
 
-from reflr.arrays import EPSILON, Floats, Mask, floats
+from reflr.arrays import Floats, Mask
 from reflr.conjugate import conjugate_gradient
 from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.observations import Observations
 from reflr.solver.design import Design
+from reflr.solver.whitening import Rotating, Scaling
 
 MATRIX_PAYS_UP_TO = 1_000
-MOST_ROUNDS = 5_000
-STANDS_OUT = 10  # a column gets a scale of its own if it varies this much more than others
+MOST_ROUNDS = 10_000
 
 
 def suit(data: Observations) -> bool:
@@ -24,42 +22,30 @@ def suit(data: Observations) -> bool:
 
 
 class HessianProducts:
-    """H at the scores ``z``, with a cheap L for which LᵀHL is much nearer the identity.
-
-    L centres the columns, which parts them from the intercept, and scales them.
+    """H at the scores ``z``.
 
     Attributes:
-        total: Σ s c for each score.
-        means: Each column's mean, weighted by s c. It is 0 with no intercept.
-        squares: Σ s c a² for each column.
+        rotates: Whether scaling the columns has proved too little, so that their SVD is used.
+        gave_up: Whether a solution has cost more than a Hessian matrix would.
     """
 
-    def __init__(self, design: Design, z: Floats) -> None:
-        self.design, self.z, data = design, z, design.data
-        self.to_residuals, c = design.link.curvature_product(z), design.link.curvatures(z)
-        sums, self.squares = np.zeros((2, *z.shape[:-1], data.columns))
-        for block in design.blocks:
-            columns = design.columns(block)
-            sums += c[..., block] @ columns if data.intercept else 0.0
-            self.squares += c[..., block] @ design.squared(columns)
-        self.total = np.maximum(c.sum(axis=-1, keepdims=True), 1e-300)
-        self.means = sums / self.total
-        variation = np.maximum(self.squares - self.means * sums, 8 * EPSILON * self.squares)
-        ridge = design.ridge[: data.columns]
-        diagonal = np.maximum(variation, _common_level(data, variation, ridge)) + ridge
-        diagonal = np.concatenate([diagonal, self.total[..., : data.intercept]], axis=-1)
-        self.units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+    def __init__(self, design: Design, z: Floats, rotates: bool = False) -> None:
+        self.design, self.rotates, self.gave_up, self._rounds = design, rotates, False, 0
+        self.move_to(z, refit=True)
 
-    def at(self, z: Floats) -> "HessianProducts":
-        """H at nearby scores, with the same L."""
-        moved = copy(self)
-        moved.z, moved.to_residuals = z, self.design.link.curvature_product(z)
-        return moved
+    def move_to(self, z: Floats, refit: bool) -> None:
+        """Become H at other scores. Unless they are near, ``refit`` the whitening too."""
+        link = self.design.link
+        self.z, self.to_residuals = z, link.curvature_product(z)
+        if refit:
+            self.whitening = (Rotating if self.rotates else Scaling)(
+                self.design, link.curvatures(z)
+            )
 
     def times(self, v: Floats) -> Floats:
         """H v."""
         design, table = self.design, self.design.link.table(v)
-        total = design.ridge_times(v)
+        total, self._rounds = design.ridge_times(v), self._rounds + 1
         for block in design.blocks:
             columns = design.columns(block)
             r = self.to_residuals(design.times(columns, table), block)
@@ -67,26 +53,31 @@ class HessianProducts:
         return total
 
     def whitened(self, g: Floats) -> Floats:
-        """Lᵀ g. It has a row for every class, since contrasts are correlated."""
+        """Lᵀ g, whose length is about sqrt(gᵀH⁻¹g)."""
         data, table = self.design.data, self.design.link.table(g)
         if data.classes:
             table[data.baseline] = -table.sum(axis=0)
-        result = table * self.units
-        if data.intercept:
-            result[..., :-1] -= self.means * table[..., -1:] * self.units[..., :-1]
-        return result.ravel()
+        return self.whitening.whitened(table).ravel()
 
-    def coloured(self, u: Floats) -> Floats:
-        """L u."""
-        data, table = self.design.data, u.reshape(self.units.shape) * self.units
-        if data.intercept:
-            table[..., -1] -= np.einsum("...j,...j", self.means, table[..., :-1])
-        return self.design.link.vector(table - table[data.baseline] if data.classes else table)
+    def solve(self, g: Floats, share: float) -> Floats:
+        """H⁻¹ g, with that ``share`` of g left over if the rounds suffice."""
+        data, self._rounds = self.design.data, 0
+        side, most = min(len(data), data.columns), MOST_ROUNDS
+        can_rotate = data.l2 and not self.design.is_sparse and side <= MOST_FITTED_PARAMETERS
+        if can_rotate and not self.rotates:
+            most = 100 + side // (2 * data.contrasts)  # about the cost of the SVD
+        elif data.parameters <= MOST_FITTED_PARAMETERS:
+            most = 100 + data.parameters // 4
+        solved = self.solve_among(None, g, share, most)
+        if self._rounds >= most and can_rotate and not self.rotates:
+            self.rotates = True
+            self.move_to(self.z, refit=True)
+            return self.solve(g, share)
+        self.gave_up |= self._rounds >= most and most < MOST_ROUNDS
+        return solved
 
-    def solve(
-        self, g: Floats, share: float, free: Mask | None = None, most: int = MOST_ROUNDS
-    ) -> Floats:
-        """H⁻¹ g, with that ``share`` of g left over. Parameters that are not ``free`` stay 0."""
+    def solve_among(self, free: Mask | None, g: Floats, share: float, most: int) -> Floats:
+        """The same in at ``most`` so many rounds. Parameters that are not ``free`` stay 0."""
 
         def whitened(v: Floats) -> Floats:
             return self.whitened(v) if free is None else self.whitened(v) * free
@@ -95,17 +86,14 @@ class HessianProducts:
         size = float(np.abs(b).max()) or 1.0  # its square may underflow
         b /= size
         tolerance = share * float(np.linalg.norm(b))
-        u = conjugate_gradient(lambda u: whitened(self.times(self.coloured(u))), b, tolerance, most)
-        return self.coloured(u * size)
+        u = conjugate_gradient(
+            lambda u: whitened(self.times(self._coloured(u))), b, tolerance, most
+        )
+        return self._coloured(u * size)
 
-
-def _common_level(data: Observations, variation: Floats, ridge: Floats) -> Floats:
-    """A floor under the diagonal of wide data, so that most columns are scaled alike.
-
-    Most eigenvalues of H then stay equal, and conjugate gradients need one round for all of them.
-    """
-    rank = len(data)
-    if data.columns <= rank or not ridge.all():
-        return np.zeros(())
-    level = np.partition(variation / ridge, -rank, axis=-1)[..., -rank, None]
-    return floats(STANDS_OUT * level * ridge)
+    def _coloured(self, u: Floats) -> Floats:
+        data, table = (
+            self.design.data,
+            self.whitening.coloured(u.reshape(self.whitening.units.shape)),
+        )
+        return self.design.link.vector(table - table[data.baseline] if data.classes else table)

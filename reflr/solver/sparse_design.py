@@ -30,6 +30,16 @@ class SparseDesign(Design):
     def columns(self, block: slice) -> Matrix:
         return self._rows if block == self.blocks[0] else self._rows[block]
 
+    def times(self, columns: Matrix, table: Floats) -> Floats:
+        # From the left, SciPy would build a transpose each time, which doubles the cost.
+        product: Floats = (columns @ table[..., : self.data.columns].T).T
+        return product + table[..., -1:] if self.data.intercept else product
+
+    def sums(self, r: Floats, columns: Matrix) -> Floats:
+        turned = self._turned if columns is self._rows else columns.T
+        by_ones = r.sum(axis=-1, keepdims=True)[..., : self.data.intercept]
+        return np.concatenate([(turned @ r.T).T, by_ones], axis=-1)
+
     def chunked_sums(self, r: Floats, columns: Matrix) -> Sequence[Floats]:
         chunks, owners = self._chunks
         return [part.T for part in _split_sums(owners, chunks @ r.T)]
@@ -51,8 +61,14 @@ class SparseDesign(Design):
         return _with_entries(X, (X.data - self.shift[X.indices]) * self.scale[X.indices])
 
     @cached_property
+    def _turned(self) -> Matrix:
+        """The transpose as a view, which costs nothing."""
+        return self._rows.T
+
+    @cached_property
     def _transposed(self) -> Matrix:
-        return self._rows.T.tocsr()
+        """The transpose with each column's entries side by side."""
+        return self._turned.tocsr()
 
     @cached_property
     def _chunks(self) -> tuple[Matrix, Matrix]:

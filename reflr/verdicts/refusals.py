@@ -51,8 +51,9 @@ def not_unique(problem: Problem, columns: list[int]) -> RankDeficientError:
 def tied(problem: Problem, columns: list[int]) -> ConvergenceError:
     """The error for a lasso whose zeros cannot be proved."""
     return ConvergenceError(
-        f"A tie prevents the proof: at l1={problem.l1!r}, {_names(problem, columns)} is on the "
-        "very point of leaving zero, to hundreds of digits. No enclosure can tell that from a tiny "
+        f"A tie prevents the proof: at l1={problem.l1!r}, the coefficient of "
+        f"{_names(problem, columns[:1])} is on the very point of leaving zero"
+        ", to hundreds of digits. No enclosure can tell that from a tiny "
         "coefficient. fit returns the optimum; to prove one, change l1 slightly."
     )
 

@@ -1,0 +1,93 @@
+"""Each reported parameter, on the surface from which its error and its profile are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflr.arrays import Floats, Indices, floats
+from reflr.errors import InputError
+from reflr.inference.coordinates import accurate_factor, coordinates_for
+from reflr.inference.deviance import deviance
+from reflr.inference.firth import maxima
+from reflr.inference.limits import Limit, runaways
+from reflr.inference.surface import Likelihood
+from reflr.problem import Problem
+
+
+@dataclass(frozen=True)
+class Term:
+    """A parameter that is ``anchored + unit * (reader @ d)`` at a displacement d on its surface."""
+
+    place: int
+    estimate: float
+    anchored: float
+    unit: float
+    reader: Floats
+    surface: Likelihood
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The terms that are not undetermined, and the deviance.
+
+    Attributes:
+        root: A row for each of the ``finite`` terms. Times its transpose, it is their covariance.
+    """
+
+    finite: list[Term]
+    infinite: list[Term]
+    root: Floats
+    deviance: float
+
+
+def by_likelihood(problem: Problem, limit: Limit, mixing: Floats) -> Estimates:
+    """Each row of ``mixing`` combines the classes into one set of reported terms."""
+    peak, infinite = limit.peak, list(_infinite(problem, limit))
+    total = deviance(problem, peak.z, limit.tied)
+    if not limit.determined.any():
+        return Estimates([], infinite, np.zeros((0, 0)), total)
+    coordinates = coordinates_for(peak.data, peak.z)
+    readers = floats(np.kron(mixing @ coordinates.design.link.centring, coordinates.to_terms))
+    values = (mixing @ peak.values.reshape(mixing.shape[1], -1)).ravel()
+    units = np.resize(coordinates.units, len(values))
+    places = (len(limit.determined) * np.arange(len(mixing))[:, None] + peak.places).ravel()
+    known = np.resize(limit.determined[peak.places], len(values))
+    surface = Likelihood(coordinates.design, peak.z)
+    finite, root = _finite(places[known], values[known], units[known], readers[known], surface)
+    return Estimates(finite, infinite, root, total)
+
+
+def by_firth(problem: Problem) -> Iterator[Estimates]:
+    """Firth's estimates. Better ones follow only if their profiles pass a higher maximum."""
+    data = problem.observations
+    if (total := data.weights().sum()) < data.width:
+        raise InputError(
+            f"Weights count as frequencies, and these add up to {total:.3g}: less than one "
+            "observation a parameter, so Firth's penalty would swamp the data. Pass counts."
+        )
+    coordinates = coordinates_for(data, np.zeros(len(data)))
+    readers, units = coordinates.to_terms, coordinates.units
+    for theta, surface in maxima(coordinates.design):
+        values = units * (readers @ theta)
+        finite, root = _finite(np.arange(data.width), values, units, readers, surface)
+        yield Estimates(finite, [], root, deviance(problem, surface.z))
+
+
+def _finite(
+    places: Indices, values: Floats, units: Floats, readers: Floats, surface: Likelihood
+) -> tuple[list[Term], Floats]:
+    root = readers @ accurate_factor(surface.design, surface.z).root / np.sqrt(surface.unit)
+    each = zip(places.tolist(), values, values, units, readers, strict=True)
+    return [Term(*term, surface) for term in each], units[:, None] * root
+
+
+def _infinite(problem: Problem, limit: Limit) -> Iterator[Term]:
+    for j, sign, peak in runaways(problem.observations, limit):
+        coordinates = coordinates_for(peak.data, peak.z * ~peak.separated)
+        surface, k = (
+            Likelihood(coordinates.design, peak.z, peak.separated),
+            list(peak.places).index(j),
+        )
+        unit, reader = coordinates.units[k], coordinates.to_terms[k]
+        yield Term(j, sign * np.inf, peak.values[k], unit, reader, surface)

@@ -1,0 +1,84 @@
+"""Coefficients: along a path of penalties, and with their intervals."""
+
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from reflr.errors import InputError
+from reflr.inference import Inference
+from reflr.inputs.containers import require_type
+from reflr.inputs.features import column_names
+from reflr.path import PenaltyPath
+from reflr.plot.style import COLOURS, DASHES, axes_for, legend, padded
+
+MOST_LINES = 300
+MOST_ROWS = 200
+
+
+def penalty_path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
+    """Each coefficient against the strength of the penalty, which weakens to the right.
+
+    The seven that grow largest are named, and any others are grey.
+    """
+    require_type(path, PenaltyPath)
+    order, model = np.argsort(path.strengths), path.models[0]
+    strengths, coefs = path.strengths[order], path.coefs[order].reshape(len(order), -1)
+    names = column_names(model.feature_names, np.shape(model.coef)[-1])
+    if model.multinomial:
+        names = [f"{each}:{name}" for each in model.classes.tolist() for name in names]
+    sizes = np.abs(coefs).max(axis=0)
+    ranked, ax, lines = np.argsort(-sizes, kind="stable"), axes_for(ax), []
+    named, rest = np.sort(ranked[: len(COLOURS)]), ranked[len(COLOURS) :]
+    ax.plot(strengths, coefs[:, rest[sizes[rest] > 0][:MOST_LINES]], color="#BBBBBB", linewidth=0.7)
+    for j, colour, dashes in zip(named, COLOURS, cycle(DASHES)):
+        marker = "o" if len(order) == 1 else ""
+        lines += ax.plot(strengths, coefs[:, j], color=colour, linestyle=dashes, marker=marker)
+    ax.axhline(0, color="black", linewidth=0.6, zorder=0)
+    if strengths[0] > 0:
+        ax.set_xscale("log")
+    else:  # a logarithmic axis has no place for 0
+        ax.set_xscale("symlog", linthresh=strengths.min(where=strengths > 0, initial=1))
+        ax.set_xlim(left=0)
+    ax.xaxis.set_inverted(True)
+    ax.set(xlabel=path.penalty, ylabel="coefficient")
+    return legend(ax, lines, [names[j] for j in named])
+
+
+def forest(table: Inference, *, ax: Axes | None = None) -> Axes:
+    """Each odds ratio with its interval, on a logarithmic axis. Intercepts are left out.
+
+    An arrow stands for an end that is infinite. An infinite estimate has no point.
+    """
+    require_type(table, Inference)
+    shown = np.flatnonzero(~np.array(table._intercepts))
+    if len(shown) > MOST_ROWS:
+        raise InputError(
+            f"A forest plot shows at most {MOST_ROWS} odds ratios, not {len(shown):,}."
+        )
+    logs = np.array([table.lower, table.estimates, table.upper])[:, shown]
+    finite = np.append(logs[np.isfinite(logs)].clip(-400, 400), 0)
+    ends = np.exp(padded(finite, 0.12))
+    lower, middle, upper = np.exp(logs.clip(*np.log(ends)))
+    ax, rows = axes_for(ax, height=1.2 + 0.32 * max(len(shown), 3)), np.arange(len(shown))
+    ax.hlines(rows, lower, upper, color=COLOURS[0])
+    beyond = np.abs(logs) > 400
+    for x, where, marker in zip(
+        (lower, middle, upper), (beyond[0], np.abs(logs[1]) <= 400, beyond[2]), "<o>", strict=True
+    ):
+        ax.plot(x[where], rows[where], marker, color=COLOURS[0], clip_on=False, in_layout=False)
+    ax.axvline(1, color="black", linewidth=0.8, zorder=0)
+    ax.set(xscale="log", xlim=ends, ylim=(len(shown) - 0.4, -0.6))
+    ax.set_xlabel(f"odds ratio, with {100 * table.level:.10g}% interval")
+    if ends[1] / ends[0] < 300:  # a short axis would hold too few powers of ten
+        short = ends[1] / ends[0] < 6
+        ax.xaxis.set_major_locator(MaxNLocator(6) if short else LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(
+        FuncFormatter(lambda x, _: f"{x:.10g}" if 1e-5 < x < 1e5 else f"{x:g}")
+    )
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    said = {"inf": " (infinite)", "-inf": " (zero)", "nan": " (undetermined)"}
+    names = [table.names[j] + said.get(str(table.estimates[j]), "") for j in shown]
+    ax.set_yticks(rows, names, parse_math=False)
+    return ax

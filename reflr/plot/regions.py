@@ -1,0 +1,86 @@
+"""Rows as points, and the regions into which a model divides them."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
+
+from reflr import activations as functions
+from reflr.arrays import Floats
+from reflr.errors import InputError
+from reflr.inputs.containers import require_same_index, require_type
+from reflr.inputs.features import Features, column_names, read_features, read_matching
+from reflr.inputs.labels import read_labels
+from reflr.model import Model
+from reflr.plot.style import COLOURS, GRID, MARKERS, axes_for, label, legend
+from reflr.softmax import softmax
+
+
+def classes(X: object, y: object, *, ax: Axes | None = None) -> Axes:
+    """The rows of two columns as points, with a colour and a marker for each class."""
+    return _scatter(read_features(X), X, y, None, ax)
+
+
+def boundary(
+    model: Model, X: object, y: object, *, offset: float | None = None, ax: Axes | None = None
+) -> Axes:
+    """The classes, the line where the model's probability is 0.5, and that probability as shading.
+
+    For a multinomial model, the lines part the regions in which each class is the likeliest, and
+    the shading mixes the classes' colours by their probabilities.
+
+    ``offset`` is the one offset at which to draw a model that was fitted with offsets.
+    """
+    require_type(model, Model)
+    features = read_matching(X, model.feature_names, np.shape(model.coef)[-1])
+    ax = _scatter(features, X, y, model.classes.tolist(), ax)
+    limits = ax.get_xlim(), ax.get_ylim()
+    across, up = np.meshgrid(*(np.linspace(*pair, GRID) for pair in limits))
+    points = np.column_stack([across.ravel(), up.ravel()])
+    z = model.decision_function(points, offset=offset)
+    if model.multinomial:
+        _regions(ax, across, up, z.reshape(GRID, GRID, -1))
+    else:
+        _two_sides(ax, across, up, z.reshape(GRID, GRID), model.classes.tolist()[-1])
+    ax.set(xlim=limits[0], ylim=limits[1])
+    return ax
+
+
+def _two_sides(ax: Axes, across: Floats, up: Floats, z: Floats, positive: object) -> None:
+    shades = LinearSegmentedColormap.from_list("probability", ["#9CC8E1", "white", "#EFC09C"])
+    shading = ax.contourf(
+        across, up, functions.sigmoid(z), np.linspace(0, 1, 11), cmap=shades, zorder=0
+    )
+    ax.figure.colorbar(shading, ax=ax).set_label(f"probability of {positive}", parse_math=False)
+    if z.min() < 0 < z.max():  # a contour has no slope to compute, so it may be vertical
+        ax.contour(across, up, z, [0], colors="black", linewidths=1.5)
+
+
+def _regions(ax: Axes, across: Floats, up: Floats, z: Floats) -> None:
+    colours = np.array([to_rgb(colour) for colour in COLOURS[: z.shape[-1]]])
+    tints = (1 - 0.3 * softmax(z) @ (1 - colours)).clip(0, 1)
+    ax.pcolormesh(across, up, tints, shading="nearest", zorder=0, rasterized=True)
+    for k in range(z.shape[-1]):
+        lead = z[..., k] - np.delete(z, k, axis=-1).max(axis=-1)
+        if lead.min() < 0 < lead.max():
+            ax.contour(across, up, lead, [0], colors="black", linewidths=1.5)
+
+
+def _scatter(
+    features: Features, X: object, y: object, order: list[object] | None, ax: Axes | None
+) -> Axes:
+    rows, columns = features.values.shape
+    if columns != 2 or not rows:
+        raise InputError(f"The plot needs rows of two columns, but X has shape {(rows, columns)}.")
+    labels = read_labels(y, rows)
+    require_same_index(X=X, y=y)
+    present = np.unique(labels).tolist()
+    shown = [*(order or []), *(each for each in present if each not in (order or []))]
+    if len(shown) > len(COLOURS):
+        raise InputError(f"The plot tells at most {len(COLOURS)} classes apart, not {len(shown)}.")
+    ax = axes_for(ax)
+    points = [
+        ax.scatter(*features.values[labels == each].T, color=colour, marker=marker, sizes=[22])
+        for each, colour, marker in zip(shown, COLOURS, MARKERS, strict=False)
+    ]
+    label(ax, column_names(features.names, 2))
+    return legend(ax, points, [str(each) for each in shown])

@@ -1,0 +1,37 @@
+"""What the plots share."""
+
+from collections.abc import Iterable, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from reflr.arrays import Floats
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+MARKERS = "os^Dv<>"
+DASHES = ("-", "--", "-.", ":")
+GRID = 120
+
+
+def axes_for(ax: Axes | None, height: float = 4.8) -> Axes:
+    return plt.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
+
+
+def padded(values: Floats, share: float = 0.25) -> tuple[float, float]:
+    margin = share * np.ptp(values) or 1.0
+    return values.min() - margin, values.max() + margin
+
+
+def label(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_xlabel(names[0], parse_math=False)
+    ax.set_ylabel(names[1], parse_math=False)
+
+
+def legend(ax: Axes, artists: Iterable[Artist], names: Sequence[str]) -> Axes:
+    """Matplotlib would read dollar signs as maths, and hide a name that starts with ``_``."""
+    legend = ax.legend(artists, ["-"] * len(names))
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)
+    return ax
