@@ -1,7 +1,6 @@
 """A problem in the one form that the solver, the verdicts and the proof all read."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -46,21 +45,21 @@ class Observations:
     def __len__(self) -> int:
         return len(self.y)
 
-    @cached_property
+    @property
     def columns(self) -> int:
         return int(self.X.shape[1])
 
-    @cached_property
+    @property
     def width(self) -> int:
         """The parameters of one score: a coefficient a column, and any intercept."""
         return self.columns + self.intercept
 
-    @cached_property
+    @property
     def contrasts(self) -> int:
         """The free scores of a row."""
         return max(self.classes - 1, 1)
 
-    @cached_property
+    @property
     def parameters(self) -> int:
         return self.contrasts * self.width
 

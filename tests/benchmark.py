@@ -91,7 +91,7 @@ def peers(X, y, kind, l2, l1):
         options = reflr.conventions.from_reflr("scikit-learn", l2=l2, l1=l1)
         # liblinear penalises the intercept, unless its column is large enough to hide that.
         options["intercept_scaling"] = 1e7 if l1 else 1e3
-        return fitted(LogisticRegression(**options, solver=solver, tol=tol, max_iter=1_000))
+        return fitted(LogisticRegression(**options, solver=solver, tol=tol, max_iter=300))
 
     def glum(tol):
         options = reflr.conventions.from_reflr("glum", l2=l2, l1=l1, rows=len(y))
@@ -170,6 +170,35 @@ def own_costs():
     print(f"certify on 100,000 × 50: {proving:.1f} s, or {proving / few:.0f} fits")
 
 
+def slow_jobs():
+    """Profiles, and the wide problems on which reflr is slowest."""
+    from sklearn.datasets import load_breast_cancer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import PolynomialFeatures
+
+    def seconds(call, *arguments, **options):
+        start = time.perf_counter()
+        call(*arguments, **options)
+        return f"{time.perf_counter() - start:.2g} s"
+
+    problem = reflr.Problem(*make_data(10_000, 20, "raw"))
+    plain, firth = seconds(reflr.infer, problem), seconds(reflr.infer, problem, firth=True)
+    print(f"infer with profiles on 10,000 × 20: {plain}, and with firth=True {firth}")
+    rng, chances = np.random.default_rng(0), 1 / np.arange(1, 10_001)
+    words = np.repeat(np.arange(5_000), 40), rng.choice(10_000, 200_000, p=chances / chances.sum())
+    X = sparse.csr_array((np.ones(200_000), np.int32(words)), (5_000, 10_000))
+    signal = X @ (rng.standard_normal(10_000) * (rng.random(10_000) < 0.2))
+    y = signal - signal.mean() > rng.logistic(size=5_000)
+    for l1 in (1.0, 0.1):
+        peer = LogisticRegression(C=1 / l1, l1_ratio=1, solver="liblinear", random_state=0)
+        print(f"word counts, l1={l1}: {seconds(ours, X, y, l1=l1)};", end=" ")
+        print(f"liblinear at its default tolerance {seconds(peer.fit, X, y)}")
+    X, y = load_breast_cancer(return_X_y=True)
+    print(
+        f"raw cubic terms, l2=1: {seconds(ours, PolynomialFeatures(3).fit_transform(X), y, l2=1)}"
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help="only these kinds of data, such as lasso")
@@ -183,3 +212,4 @@ if __name__ == "__main__":
     print(*[race(*workload) for workload in chosen], sep="\n")
     if not kinds:
         own_costs()
+        slow_jobs()

@@ -20,7 +20,6 @@ from reflr import (
     train,
 )
 from reflr.lasso import search
-from reflr.penalty import soft_threshold
 from tests.support import class_sample, mpmath_optimum, problems, promised_error, sample, seeds
 
 strengths = st.sampled_from([1e-6, 0.11, 0.93, 3.7])
@@ -42,11 +41,6 @@ def with_levels(seed, levels, rows=200):
     level = rng.integers(levels, size=rows)
     y = rng.random(rows) < np.linspace(0.15, 0.85, levels)[level]
     return np.c_[np.eye(levels)[level], rng.standard_normal(rows)], y
-
-
-@given(st.floats(-1e300, 1e300), st.floats(0, 1e300))
-def test_the_soft_threshold_is_its_formula(v, t):
-    assert soft_threshold(v, t) == np.sign(v) * max(abs(v) - t, 0)
 
 
 @given(problems() | problems(hostile=True), strengths)

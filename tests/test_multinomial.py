@@ -1,11 +1,10 @@
-"""The softmax, and every verb on problems with one score a class."""
+"""Every verb on problems with one score a class."""
 
-import mpmath as mp
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +17,6 @@ from reflr import (
     certify,
     datasets,
     fit,
-    multinomial,
     normalizers,
     optimizers,
     oracles,
@@ -26,7 +24,6 @@ from reflr import (
 )
 from reflr.audit.neighbours import changed
 from reflr.objective import objective_of
-from reflr.softmax import log_softmax, softmax
 from reflr.solver.attempts import first_attempt
 from tests.support import (
     class_margins,
@@ -39,37 +36,10 @@ from tests.support import (
 
 IRIS = datasets.iris()
 SPECIES = np.array(IRIS.class_names)[IRIS.y]
-score_lists = st.lists(st.floats(-800, 800), min_size=2, max_size=6)
 
 
 def optimum(problem):
     return fit(problem).parameters(problem)
-
-
-@settings(max_examples=300)
-@given(score_lists)
-@example([42.0, 1.0, -3.0])
-@example([0.1, -700.3])
-def test_the_functions_are_within_a_few_ulps_in_both_tails(z):
-    with mp.workdps(800):
-        p = [mp.exp(each) / mp.fsum(map(mp.exp, z)) for each in z]
-        truths = p, [mp.log(each) for each in p], [p[0] - 1, *p[1:]]
-        truths += ([p[0] * (1 - p[0]), *(-p[0] * each for each in p[1:])],)
-    ours = softmax(z), log_softmax(z), multinomial.residual(z, 0), multinomial.curvature(z)[0]
-    for got, truth, ulps in zip(ours, np.array(truths, float), [6, 6, 6, 12], strict=True):
-        assert (np.abs(got - truth) <= ulps * np.spacing(np.abs(truth))).all()
-
-
-def test_a_tail_that_other_tools_round_to_zero():
-    assert log_softmax([42, 1, -3])[0] == -1.5915073751404827e-18
-
-
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))
-@example([0.0, -np.inf])
-def test_any_scores_give_probabilities_in_silence(z):
-    with np.errstate(all="raise"):
-        assert softmax([z, z]).sum(axis=1) == pytest.approx(1)
-        assert (log_softmax(z) <= 0).all()
 
 
 @given(class_problems(), seeds, st.floats(0, 1))

@@ -10,6 +10,7 @@ from reflr import InputError
 from reflr.gradient import residual, signed_residual
 from reflr.hessian import curvature
 from reflr.likelihood import row_loss
+from reflr.penalty import lasso, soft_threshold
 from reflr.sigmoid import log_sigmoid, logit, sigmoid
 
 scores = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-760, 760)
@@ -105,3 +106,12 @@ def test_a_fractional_label_is_silent_far_in_the_tail():
 def test_scalars_give_scalars_and_small_integers_do_not_wrap():
     assert isinstance(sigmoid(1), float)
     assert sigmoid(np.array([-128], dtype=np.int8)) == sigmoid(-128.0)
+
+
+@given(st.floats(-1e300, 1e300), st.floats(0, 1e300))
+def test_the_soft_threshold_moves_towards_zero_and_stops_there(v, t):
+    assert soft_threshold(v, t) == (v - t if v > t else v + t if v < -t else 0)
+
+
+def test_the_lasso_adds_up_sizes():
+    assert lasso([3, -4], [2, 0.5]) == 8

@@ -7,6 +7,7 @@ import numpy as np
 
 from reflr.arrays import Floats, Mask, evenly_spaced, spans
 from reflr.observations import Observations
+from reflr.sigmoid import sigmoid
 from reflr.solver.design import BLOCK_ENTRIES, Design
 from reflr.solver.factor import Factor
 from reflr.solver.gram import Method
@@ -19,6 +20,7 @@ FEWEST_SAMPLED = 2_000
 SURVEYED_FOR_FLAGS = 1_000
 ENOUGH_FLAGGED = 100
 MOST_PLAIN_STEPS = 10
+SETTLED_BELOW = 3e-9  # the square of a typical change in a score; the next would be its square
 FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first step falls short
 
 
@@ -41,20 +43,19 @@ def _plain_newton(design: Design, start: Floats) -> Floats:
     data, theta = design.data, start
     A = np.ones((data.parameters, len(data)))
     A[: data.columns] = design.columns(slice(None)).T
-    ridge, offset = np.diag(design.ridge), 0.0 if data.offset is None else data.offset
-    length, progress = FIRST_LENGTH, np.inf
+    A *= (against := -design.link.sign)  # each row now gives the log-odds against its own label
+    ridge, length = np.diag(design.ridge), FIRST_LENGTH
+    offset = 0.0 if data.offset is None else against * data.offset
     with suppress(np.linalg.LinAlgError):
         for _ in range(MOST_PLAIN_STEPS):
-            z = theta @ A + offset
-            g = A @ design.link.residuals(z) + ridge @ theta
-            if progress > 1e-5:
-                c = design.link.curvatures(z)
-                inverse, total = np.linalg.inv((A * c) @ A.T + ridge), c.sum()
-            step = inverse @ g
-            theta, progress = theta - length * step, step @ g / total
-            if 0 <= progress < 1e-10:
+            misses = sigmoid(theta @ A + offset)
+            r = design.weight * misses
+            c = r - r * misses  # it loses the tails' digits, which a start can do without
+            g = A @ r + ridge @ theta
+            step = np.linalg.solve((A * c) @ A.T + ridge, g)
+            theta, length = theta - length * step, 1.0
+            if 0 <= step @ g < SETTLED_BELOW * c.sum():
                 return theta
-            length = 1.0
     return start
 
 
