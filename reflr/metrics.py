@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reflr import multinomial
 from reflr.arrays import AnyArray, Floats, read_only
 from reflr.display import Printable, Table
 from reflr.errors import InputError
-from reflr.inputs.containers import as_array, as_frame, require_same_index
+from reflr.inputs.containers import as_array, as_frame, refuse_where, require_same_index
+from reflr.inputs.features import read_features
 from reflr.inputs.labels import encode, read_labels
 from reflr.inputs.numbers import row_values, row_weights
 from reflr.likelihood import row_loss
-
-MOST_CLASSES = 1_000
+from reflr.limits import MOST_CLASSES
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,7 +62,12 @@ def confusion_matrix(
 
 
 def log_loss(
-    y: object, scores: object, *, positive: object = None, sample_weight: object = None
+    y: object,
+    scores: object,
+    *,
+    positive: object = None,
+    sample_weight: object = None,
+    classes: object = None,
 ) -> float:
     r"""The mean cross-entropy, from ``scores`` as ``Model.decision_function`` gives them.
 
@@ -69,13 +75,16 @@ def log_loss(
 
     It takes scores and not probabilities, which round to 0 or 1 and would have to be clipped.
     ``positive`` is the label that a high score predicts; by default, the last in sorted order.
+    Scores with one column a class need the model's ``classes`` in its place.
 
     >>> log_loss([0, 1], [-40.0, -1000.0])
     500.0
     """
     labels, weights = _labels_and_weights(y, sample_weight)
-    z = row_values(scores, "scores", len(labels), of="y")
     require_same_index(y=y, scores=scores, sample_weight=sample_weight)
+    if classes is not None:
+        return float(np.average(_class_losses(labels, scores, classes), weights=weights))
+    z = row_values(scores, "scores", len(labels), of="y")
     if (labels != labels[0]).any():
         _, outcomes = encode(labels, None, positive)
     elif positive is None:
@@ -85,6 +94,14 @@ def log_loss(
     else:
         outcomes = (labels == positive).astype(np.float64)
     return float(np.average(row_loss(z, outcomes), weights=weights))
+
+
+def _class_losses(labels: AnyArray, scores: object, classes: object) -> Floats:
+    z, own = read_features(scores).values, labels[:, None] == as_array(classes, "classes").ravel()
+    if z.shape != own.shape:
+        raise InputError(f"scores must have a column a class, shape {own.shape}, not {z.shape}.")
+    refuse_where(~own.any(axis=1), "y", "a label that is not among the classes")
+    return multinomial.row_loss(z, own.argmax(axis=1))
 
 
 def _labels_and_weights(y: object, sample_weight: object) -> tuple[AnyArray, Floats]:

@@ -76,9 +76,9 @@ class Observations:
         """How many rows of ``X`` take part."""
         return len(self) if self.source is None else int(np.count_nonzero(np.bincount(self.source)))
 
-    def row_of(self, i: int) -> int:
-        """The row of ``X`` behind an observation."""
-        return i if self.source is None else int(self.source[i])
+    def sources(self) -> Indices:
+        """The row of ``X`` behind each observation."""
+        return np.arange(len(self)) if self.source is None else self.source
 
     def weights(self) -> Floats:
         """The weight of each observation, rounded."""
@@ -100,6 +100,10 @@ class Observations:
     def with_ones(self, which: slice | Indices = slice(None)) -> Floats:
         """The features of some observations, then a column of ones if there is an intercept."""
         return dense(with_ones(self.features(which), self.intercept))
+
+    def with_intercept(self, columns: Indices) -> Indices:
+        """These places of columns, then that of the intercept if there is one."""
+        return np.append(columns, np.arange(self.columns, self.width))
 
     def take(self, which: Indices) -> "Observations":
         """The same problem on some of the observations."""

@@ -44,6 +44,16 @@ def test_metrics_equal_scikit_learns(seed):
     np.testing.assert_allclose(got, theirs.confusion_matrix(y, predicted, sample_weight=weights))
 
 
+def test_log_loss_of_many_classes_is_scikit_learns():
+    z, y = np.random.default_rng(0).standard_normal((9, 3)), list("acca" * 2 + "c")
+    expected = theirs.log_loss(y, np.exp(z) / np.exp(z).sum(axis=1)[:, None], labels=[*"abc"])
+    assert metrics.log_loss(y, z, classes=[*"abc"]) == pytest.approx(expected)
+    with pytest.raises(InputError, match="not among the classes in row 1"):
+        metrics.log_loss(y, z, classes=[*"abd"])
+    with pytest.raises(InputError, match="a column a class"):
+        metrics.log_loss(y, z, classes=[*"ac"])
+
+
 def test_log_loss_is_told_the_positive_label_if_it_cannot_know():
     assert metrics.log_loss(["b", "b"], [-900, -100], positive="b") == 500
     assert metrics.log_loss(["a", "b"], [900, 100], positive="a") == 50

@@ -66,6 +66,16 @@ def test_a_class_of_weight_zero_does_not_exist(class_weight):
     )
 
 
+def test_a_lasso_can_be_held_sparse():
+    X, y = sample(1, columns=6)
+    lasso = LogisticRegression(l1_ratio=1, C=0.3).fit(X, y)
+    coef, expected = lasso.coef_, lasso.predict_proba(X)
+    assert 0 < lasso.sparsify().coef_.nnz < 6
+    np.testing.assert_array_equal(lasso.predict_proba(X), expected)
+    np.testing.assert_array_equal(lasso.densify().coef_, coef)
+    assert lasso.unique_
+
+
 def test_the_settings_of_the_search_change_nothing():
     X, y = sample(1)
     other = LogisticRegression(solver="liblinear", tol=1.0, max_iter=1, random_state=7).fit(X, y)

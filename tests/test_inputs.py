@@ -204,3 +204,8 @@ def test_bad_input_names_its_cause_and_place(fault, message):
 def test_fit_asks_for_a_problem():
     with pytest.raises(InputError, match=r"reflr\.Problem"):
         fit(X)
+
+
+def test_a_polars_name_that_looks_like_a_pattern_is_a_name():
+    frame = pl.DataFrame({"^a$": [1, 2, 3, 4], "*": [0.5, 0.1, 0.2, 0.9]})
+    assert Problem(frame, [0, 1, 0, 1]).feature_names == ("^a$", "*")

@@ -69,8 +69,7 @@ def limit_of(problem: Problem) -> Limit:
     except SeparationError as error:
         if problem.multinomial:
             raise
-        source = np.arange(len(data)) if data.source is None else data.source
-        tied = ~np.isin(source, error.rows)
+        tied = ~np.isin(data.sources(), error.rows)
         rows = data.take(np.flatnonzero(tied))
         kept, determined = _independent(rows)
         return Limit(_peak(rows.keep(kept), kept), tied, determined, error)

@@ -28,7 +28,7 @@ class Profile:
         sizes, data = np.atleast_2d(np.abs(surface.z)).max(axis=0), surface.design.data
         if sizes.max() > LARGEST_SCORE:
             raise ConvergenceError(
-                f"Row {data.row_of(int(sizes.argmax()))} has a score of size {sizes.max():.1e}, "
+                f"Row {data.sources()[sizes.argmax()]} has a score of size {sizes.max():.1e}, "
                 "which is too large to profile in float64. Look there for a sentinel, or use "
                 'intervals="wald".'
             )

@@ -35,6 +35,7 @@ def as_series(data: object) -> nw.Series[Any] | None:
 def as_array(data: object, what: str) -> AnyArray:
     """A series, array, list or scalar as an array of its own dtype."""
     if (series := as_series(data)) is not None:
+        series = series.alias("values")  # polars would read a name such as ^a$ as a pattern
         refuse_where(series.is_null().to_numpy(), what, "a missing value (null or NaN)")
         if series.dtype in (nw.Int128, nw.UInt128):  # NumPy has no such dtype
             return np.array(series.to_list(), dtype=object)

@@ -41,7 +41,7 @@ class Face:
     @property
     def places(self) -> Indices:
         """The parameters that are free on this face: the support, and any intercept."""
-        return np.append(self.support, np.arange(self.data.columns, self.data.width))
+        return self.data.with_intercept(self.support)
 
     def smooth_problem(self) -> Observations:
         return replace(self.data, signs=self.signs).keep(self.places)

@@ -64,7 +64,7 @@ def thinned(face: Face) -> Face | None:
     if signs[: design.data.columns].all():
         return None
     theta[: design.data.columns] *= signs[: design.data.columns] != 0
-    moved = face.at(design.unshifted(theta) * design.tiled(design.scale, 1.0))
+    moved = face.at(design.rounded_original(theta))
     kept = np.zeros_like(face.signs)
     kept[face.support] = signs[: design.data.columns]
     return replace(moved, signs=kept)

@@ -45,7 +45,7 @@ def guess(design: Design, near: Floats | None) -> Floats:
         hardest = np.argsort(-pull / design.size, kind="stable")[: min(room, pulling)]
         columns = np.union1d(np.flatnonzero(support), hardest)
         final = pulling < room / 10 or count > MOST_SETS / 4
-        places = np.append(columns, np.arange(data.columns, data.width))
+        places = data.with_intercept(columns)
         if len(places):
             theta[places] = _descend(design.keep(columns), theta[places], close if final else 0.5)
     return theta

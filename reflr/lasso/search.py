@@ -30,7 +30,7 @@ def optimum(
 ) -> Optimum:
     """The optimum as ``fit`` promises it or, with ``digits``, proved."""
     design = design_for(data)
-    w = np.nan_to_num(design.unshifted(guess(design, near)) * design.tiled(design.scale, 1.0))
+    w = np.nan_to_num(design.rounded_original(guess(design, near)))
     face, judge = Face(data, w, np.sign(w[: data.columns])), _Judge(design, digits, progress)
     for _ in range(MOST_FACES):
         if isinstance(outcome := judge.of(face), Optimum):

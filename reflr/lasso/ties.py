@@ -52,7 +52,7 @@ class Move:
 
 def moves_among(data: Observations, columns: Indices) -> list[Move]:
     """A basis of the moves among these columns and the intercept."""
-    places = np.append(columns, np.arange(data.columns, data.width))
+    places = data.with_intercept(columns)
     if len(columns) <= FEW_COLUMNS:
         return _confirmed(data.keep(places), places)
     few = data.keep(places)

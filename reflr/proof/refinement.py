@@ -67,7 +67,7 @@ def refine(
     farthest = sizes.index(max(sizes)) % len(data)
     raise ConvergenceError(
         f"No optimum was reached in up to {most_bits:,} bits of precision. Row "
-        f"{data.row_of(farthest)} has a score of size "
+        f"{data.sources()[farthest]} has a score of size "
         f"{max(sizes):.1e}: look there for a sentinel or an outlier, or raise l2."
     )
 

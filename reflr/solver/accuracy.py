@@ -15,6 +15,7 @@ from reflr.arrays import EPSILON, Floats
 from reflr.solver.design import CHUNK_ROWS, Design
 from reflr.solver.factor import Factor, largest_entries
 from reflr.solver.newton import Iterate
+from reflr.solver.passes import summed
 
 PROMISE = 1e-12
 TINY_ENTRIES = 1_000  # up to here higher precision is cheap, so even near-zeros get 12 digits
@@ -80,8 +81,8 @@ class ErrorEstimate:
     def at_noise_floor(self, iterate: Iterate) -> bool:
         """Whether ν is so small that rounding alone could have made it."""
         ordinary_terms = self.column_norms * self.root_curvature
-        summed = np.hypot.reduce(self.deviations * self._sum_error(iterate, ordinary_terms))
-        return not iterate.decrement > self.least_decrement + summed
+        of_sums = np.hypot.reduce(self.deviations * self._sum_error(iterate, ordinary_terms))
+        return not iterate.decrement > self.least_decrement + of_sums
 
     def quick(self, iterate: Iterate, terms: Floats | None = None) -> Assessment:
         """From the sums at hand, by the triangle and Cauchy-Schwarz inequalities."""
@@ -172,10 +173,7 @@ def summing_ulps(design: Design) -> float:
 
 def term_sizes(design: Design, r: Floats) -> Floats:
     """Σ |r| |a|: the size of the terms in each entry of the gradient."""
-    tables = (
-        design.sums(np.abs(r[..., block]), abs(design.columns(block))) for block in design.blocks
-    )
-    return design.link.vector(sum(tables, np.zeros(())))
+    return summed(design, np.abs(r), of=abs)
 
 
 def penalty_sizes(design: Design, theta: Floats) -> Floats:

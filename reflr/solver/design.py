@@ -87,7 +87,7 @@ class Design:
 
     def keep(self, columns: Indices) -> Self:
         """The same coordinates on some of the columns, and the intercept."""
-        places = np.append(columns, np.arange(self.data.columns, self.data.width))
+        places = self.data.with_intercept(columns)
         kept = {name: getattr(self, name)[columns] for name in ("shift", "scale", "centre", "size")}
         data, ridge, lasso = self.data.keep(places), self.ridge[places], self.lasso[places]
         return replace(self, data=data, ridge=ridge, lasso=lasso, **kept)
@@ -175,8 +175,12 @@ class Design:
             part[-1] -= (self.shift * self.scale) @ part[:-1]
         return moved
 
+    def rounded_original(self, theta: Floats) -> Floats:
+        """Parameters in the user's units, rounded."""
+        return self.unshifted(theta) * self.tiled(self.scale, 1.0)
+
     def outputs(self, by_parameter: Floats) -> Floats:
-        """The same by output. They are still scaled."""
+        """As :meth:`unshifted`, but by output. They are still scaled."""
         return self.data.outputs(self.unshifted(by_parameter))
 
     def original(self, parameters: Sequence[Any], exact: Exact = Fraction) -> list[Any]:

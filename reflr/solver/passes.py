@@ -1,5 +1,6 @@
 """One pass over the rows: the scores and the gradient, formed while each block is in cache."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,9 +81,9 @@ def change_in_scores(design: Design, step: Floats) -> Floats:
     return np.hstack([design.times(design.columns(block), table) for block in design.blocks])
 
 
-def summed(design: Design, r: Floats) -> Floats:
-    """Σ r a for each parameter, from long plain sums."""
-    tables = (design.sums(r[..., block], design.columns(block)) for block in design.blocks)
+def summed(design: Design, r: Floats, of: Callable[[Matrix], Matrix] = lambda a: a) -> Floats:
+    """Σ r a, or the sum of r times a function ``of`` a, for each parameter. The sums are plain."""
+    tables = (design.sums(r[..., block], of(design.columns(block))) for block in design.blocks)
     return design.link.vector(sum(tables, np.zeros(())))
 
 

@@ -84,9 +84,8 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
 
 def _separated(problem: Problem, separation: Separation) -> SeparationError:
     data = problem.observations
-    source = np.arange(len(data)) if data.source is None else data.source
     separated = separation.separated.reshape(data.contrasts, -1)
-    rows, total = np.unique(source[separated.any(axis=0)]), data.distinct_rows
+    rows, total = np.unique(data.sources()[separated.any(axis=0)]), data.distinct_rows
     direction = data.outputs(np.array(separation.direction, dtype=object))
     sizes = np.abs(direction).reshape(-1, data.width).max(axis=0)
     involved = [j for j in range(data.columns) if sizes[j]]
