@@ -10,6 +10,9 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1000)
 settings.register_profile(
-    "mutation", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate]
+    "mutation",
+    settings.get_profile("seeded"),
+    phases=[Phase.explicit, Phase.generate],
+    max_examples=15,
 )
 settings.load_profile("seeded")

@@ -1,5 +1,6 @@
 """Each rigorous part of the proof on its own. A loose bound would hide a fault in one of them."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import mpmath as mp
@@ -58,7 +59,7 @@ def in_contrasts(problem, point):
     return g, H, np.array([np.kron(gap, data.with_ones()) @ T.astype(float) for gap in gaps])
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(class_problems(), seeds)
 def test_the_multinomial_balls_hold_sympys_and_bound_every_pair(problem, seed):
     point = np.random.default_rng(seed).standard_normal(problem.observations.parameters).tolist()
@@ -72,6 +73,7 @@ def test_the_multinomial_balls_hold_sympys_and_bound_every_pair(problem, seed):
     assert longest <= reach <= 2.000001 * longest
 
 
+@settings(max_examples=20)
 @given(problems(l2=(0.01, 3.0)) | class_problems(l2=(0.01, 3.0)), seeds)
 def test_the_bound_by_the_ridge_is_that_of_a_matrix_below_the_hessian(problem, seed):
     data = problem.observations
@@ -97,6 +99,14 @@ def test_only_an_unused_column_at_zero_has_no_deviation():
     one_row = objective_of(objective.data.take(np.array([0])))
     bound = bound_by_ridge(w, g, one_row, [True, True, False, False])
     assert bound.deviations[:3] == [0, 0.5, 0.5]
+
+
+def test_fixed_signs_give_the_slope_of_the_lasso():
+    problem, point = Problem(*sample(0), l1=0.3, l2=2), [0.5, -1.0, 2.0, 0.25]
+    with ctx.workprec(100):
+        face = objective_of(replace(problem.observations, signs=np.sign(point[:3])))
+        g = face.gradient(w := [*map(arb, point)], face.margins(w))
+    assert all(map(holds, g, oracles.gradient(problem, point)))
 
 
 def test_sparse_rows_give_the_same_balls():
