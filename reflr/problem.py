@@ -93,7 +93,9 @@ class Problem(Printable):
             )
         features = read_features(X, or_sparse=True)
         if 0 in features.values.shape:
-            raise InputError(f"The data are empty: X has shape {features.values.shape}.")
+            hint = " For an intercept alone, pass a column of ones and intercept=False."
+            hint = hint if features.values.shape[0] else ""
+            raise InputError(f"The data are empty: X has shape {features.values.shape}.{hint}")
         rows = features.values.shape[0]
         weights = None if sample_weight is None else _read_weights(sample_weight, rows)
         offsets = None if offset is None else read_only(row_values(offset, "offset", rows))

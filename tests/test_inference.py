@@ -263,6 +263,17 @@ def test_the_ratio_test_is_statsmodels(many):
     assert "Likelihood-ratio test" in str(test)
 
 
+def test_coarse_columns_do_not_make_a_timestamp_look_nested():
+    X, y = sample(3)
+    with pytest.raises(InputError, match="not nested"):
+        likelihood_ratio_test(Problem(1.7e9 + 99 * X[:, 2], y), Problem(np.float32(X[:, :2]), y))
+    test = likelihood_ratio_test(
+        Problem(np.ones(40), y, intercept=False), Problem(np.float32(X), y)
+    )
+    table = infer(Problem(np.float32(X), y))
+    assert test.statistic == pytest.approx(table.null_deviance - table.deviance)
+
+
 def test_an_offset_tests_any_value_and_agrees_with_the_interval():
     X, y = sample(3)
     larger = Problem(X, y)

@@ -86,6 +86,17 @@ def test_the_others_get_the_limits_of_the_rows_that_are_left():
     assert (wald.lower[3], wald.upper[3], wald.p_values[3]) == (-np.inf, np.inf, 1)
 
 
+@pytest.mark.parametrize("slope", [0.3, 0.355, 0.36, 0.37, 2])
+def test_an_empty_baseline_beside_a_raw_year(slope):
+    years = np.arange(2010, 2020)
+    X = np.c_[np.repeat([0, 1], 10), np.tile(years, 2)]
+    successes = np.r_[np.zeros(10), np.round(1000 * expit(slope * (2014.5 - years)))]
+    raw, centred = (infer(Problem(X - [0, c], successes, trials=1000)) for c in (0, 2015))
+    assert (raw.estimates[0], raw.estimates[2]) == (np.inf, -np.inf)
+    np.testing.assert_allclose(raw.to_frame()[:2], centred.to_frame()[:2], rtol=1e-8)
+    assert raw.p_values[2] == pytest.approx(1)
+
+
 def test_complete_separation_leaves_the_intercept_undetermined():
     table = infer(Problem([-2, -1, 1, 3], [0, 0, 1, 1]))
     np.testing.assert_array_equal(table.estimates, [np.inf, np.nan])

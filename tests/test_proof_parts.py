@@ -6,13 +6,13 @@ from fractions import Fraction
 import mpmath as mp
 import numpy as np
 import pytest
-from flint import arb, ctx
+from flint import arb, arb_mat, ctx
 from hypothesis import given, settings
 from scipy import sparse
 
 from reflr import Problem, oracles
 from reflr.proof import rows as ball_rows
-from reflr.proof.balls import ball, midpoint, tidy, upper_root
+from reflr.proof.balls import ball, dot, midpoint, tidy, upper_root
 from reflr.proof.bound import Bound, around, bound_at, bound_by_ridge
 from reflr.proof.intervals import LARGEST, of_outputs, representative, settled
 from reflr.proof.objective import objective_of
@@ -101,6 +101,27 @@ def test_only_an_unused_column_at_zero_has_no_deviation():
     assert bound.deviations[:3] == [0, 0.5, 0.5]
 
 
+@settings(max_examples=10)
+@given(problems() | class_problems(), seeds)
+def test_slopes_and_damping_agree_with_the_gradient_and_the_hessian(problem, seed):
+    point, step = np.random.default_rng(seed).standard_normal((2, problem.observations.parameters))
+    with ctx.workprec(100):
+        objective, w, _, H = derivatives(problem, point.tolist())
+        m, v = objective.margins(w), [*map(arb, step.tolist())]
+        along = dot(objective.slopes(m), objective.times(v))
+        assert along.overlaps(dot(objective.loss_gradient(m), v))
+        added = np.array((objective.hessian(m, arb(0.1)) - H).tolist(), dtype=float)
+    assert np.linalg.eigvalsh(added)[0] > 0
+
+
+def test_many_classes_with_huge_or_tiny_scores():
+    problem = Problem([1e-3, 2e-3, 3e-3], [0, 1, 2], multinomial=True, intercept=False)
+    objective = objective_of(problem.observations)
+    slopes = objective.slopes([arb(-1e300)] * 3 + [arb(1e300)] * 3)
+    assert [float(each) for each in slopes] == [-1] * 3 + [0] * 3
+    assert objective.reach(arb_mat([[1, 0], [0, 1]])) < 0.0061
+
+
 def test_fixed_signs_give_the_slope_of_the_lasso():
     problem, point = Problem(*sample(0), l1=0.3, l2=2), [0.5, -1.0, 2.0, 0.25]
     with ctx.workprec(100):
@@ -123,6 +144,7 @@ def test_a_slope_is_judged_over_the_whole_enclosure():
     zeros, tenth = [(Fraction(0), Fraction(0))] * 3, Fraction(1, 10)
     verdicts, ways = pulls(data, [*zeros, (-tenth, tenth)], 64)
     assert (verdicts.tolist(), ways.tolist()) == ([0, -1, 1], [1, -1, 1])
+    assert pulls(data, [*zeros, zeros[0]], 64)[0][0] == 0
     assert pulls(data, [*zeros, (-tenth / 100, tenth)], 64)[0][0] == 0
     assert pulls(data, [*zeros, (-tenth, tenth / 100)], 64)[0][0] == 0
 
@@ -220,6 +242,7 @@ def test_an_interval_is_settled_by_its_digits_and_its_rounding(sign):
     assert is_settled(Fraction(0), floor, 20)
     assert not is_settled(-floor, floor / 9, 20)
     assert not is_settled(floor / 4, floor / 2, 20)
+    assert is_settled(Fraction(1), 1 + width / 3, 20)
     assert is_settled(LARGEST, LARGEST + 1, 20)
     assert not is_settled(LARGEST - 1, LARGEST + 1, 20)
 

@@ -32,10 +32,13 @@ def test_a_tail_that_other_tools_round_to_zero():
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))
 @example([0.0, -np.inf])
+@example([0.0, 0.1, -740.0])
+@example([0.0, -400.0, -400.0])
 def test_any_scores_give_probabilities_in_silence(z):
     with np.errstate(all="raise"):
         assert softmax([z, z]).sum(axis=1) == pytest.approx(1)
         assert (log_softmax(z) <= 0).all()
+        assert multinomial.curvature(z).sum() == pytest.approx(0)
 
 
 def test_rows_are_taken_one_by_one():
@@ -47,6 +50,15 @@ def test_rows_are_taken_one_by_one():
     np.testing.assert_allclose(multinomial.curvature(z), W)
     np.testing.assert_allclose(multinomial.times_curvature(p, v), np.einsum("ikl,il->ik", W, v))
     assert softmax([np.inf, 0]).tolist() == [1, 0]
+    assert log_softmax([np.inf, np.inf]).tolist() == [-np.log(2)] * 2
+    stacked, labels = np.array([z, z]), np.array([y, y])
+    for function, arguments in [
+        (multinomial.row_loss, (stacked, labels)),
+        (multinomial.curvature, (stacked,)),
+        (multinomial.times_curvature, (softmax(stacked), np.array([v, v]))),
+    ]:
+        expected = function(*(each[0] for each in arguments))
+        np.testing.assert_array_equal(function(*arguments)[1], expected)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +67,7 @@ def test_rows_are_taken_one_by_one():
         (1.0, 0, r"^The softmax needs one score a class, but z has shape \(\)\.$"),
         (np.zeros((2, 0)), 0, "one score a class"),
         (np.zeros((2, 3)), [[0], [1]], r"^y must have shape \(2,\), but has shape \(2, 1\)\.$"),
+        (np.zeros((2, 1, 3)), [0, 1], r"shape \(2, 1\), but"),
         (np.zeros((2, 3)), [0, 3], r"^y must hold positions from 0 to 2, not 3\.0\.$"),
     ],
 )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reflr.arrays import Floats, Indices, Mask, floats
-from reflr.errors import InputError, SeparationError
+from reflr.errors import InputError, RankDeficientError, SeparationError
 from reflr.fitting import last_stage, search
 from reflr.observations import Observations
 from reflr.problem import Problem, require_problem
@@ -66,8 +66,9 @@ def limit_of(problem: Problem) -> Limit:
     try:
         peak = Peak(data, terms, *_optimum(search(problem, "infer")), ~everything)
         return Limit(peak, everything, terms >= 0)
-    except SeparationError as error:
-        if problem.multinomial:
+    except (RankDeficientError, SeparationError) as error:
+        if problem.multinomial or isinstance(error, RankDeficientError):
+            error.args = (f"{error} A penalty serves only fit: inference takes none.",)
             raise
         tied = ~np.isin(data.sources(), error.rows)
         rows = data.take(np.flatnonzero(tied))

@@ -53,6 +53,7 @@ def likelihood_ratio_test(smaller: Problem, larger: Problem) -> RatioTest:
 
     Each column of the smaller problem, and any difference in their offsets, must be a combination
     of the larger one's columns. Either may be separated if it is binary. Neither may be penalised.
+    The model with only an intercept is ``Problem(np.ones(rows), y, intercept=False)``.
 
     >>> X, y = [[1, 0], [2, 1], [3, 0], [4, 1], [5, 1], [6, 0]], [0, 1, 1, 0, 1, 0]
     >>> test = likelihood_ratio_test(Problem([row[0] for row in X], y), Problem(X, y))
@@ -95,14 +96,12 @@ def _require_nested(smaller: Problem, larger: Problem) -> None:
     few, zeros = smaller.observations, np.zeros(len(smaller.observations))
     plain = replace(larger.observations, classes=0, weight_factors=(), offset=None)
     design = coordinates_for(plain, zeros).design
-    factor, coarsest = (
-        accurate_factor(design, zeros),
-        max(plain.resolution.max(), few.resolution.max()),
-    )
+    factor = accurate_factor(design, zeros)
 
-    def require_spanned(v: Floats, what: str) -> None:
-        v = v / (np.abs(v).max() or 1.0)
-        left, allowed = v, LEFT_OVER * v.std() + 16 * max(coarsest, EPSILON)
+    def require_spanned(v: Floats, resolution: float, what: str) -> None:
+        left = v = v / (np.abs(v).max() or 1.0)
+        # Rounding blurs a column by a share of its size, and the others' by one of its spread.
+        allowed = 16 * resolution + max(LEFT_OVER, 16 * plain.resolution.max()) * v.std()
         for _ in range(3):
             left = left - change_in_scores(design, factor.solve(summed(design, left)) / 4)
         if not np.sqrt(np.mean(left**2)) <= allowed:
@@ -111,8 +110,7 @@ def _require_nested(smaller: Problem, larger: Problem) -> None:
             )
 
     for j, name in enumerate(smaller.term_names):
-        require_spanned(
-            few.column(j) if j < few.columns else zeros + 1, f"the smaller one's {name!r}"
-        )
+        column = (few.column(j), few.resolution[j]) if j < few.columns else (zeros + 1, 1e-12)
+        require_spanned(*column, f"the smaller one's {name!r}")
     offsets = [zeros if each.offset is None else each.offset for each in (few, larger.observations)]
-    require_spanned(offsets[0] - offsets[1], "the difference in their offsets")
+    require_spanned(offsets[0] - offsets[1], EPSILON, "the difference in their offsets")

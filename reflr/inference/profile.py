@@ -92,17 +92,18 @@ def lowest(
     It ends once the rise has its digits if ``roughly``, and else once the place itself has.
     """
     secants: deque[Secant] = deque(maxlen=surface.memory)
-    moved, gain, least, waited = 0.0, min(abs(place.rise), 1.0) + 1e-9, np.inf, 0
+    gain, least, waited = min(abs(place.rise), 1.0) + 1e-9, np.inf, 0
     for _ in range(MOST_STEPS):
-        inverse = _holding(held, surface.inverse(place, moved, gain))
+        inverse = _holding(held, surface.inverse(place, gain))
         step = -two_loop(place.gradient, secants, inverse)
         gain = abs(float(step @ place.gradient))
         new = _along(surface, place, step)
         moved, s, u = distance(new.z, place.z), new.d - place.d, new.gradient - place.gradient
         secants.extend([(s, u)] if s @ u > 0 else [])
-        least, waited, place = min(gain, least), 0 if gain < least else waited + 1, new
-        enough = 1e-10 * min(abs(place.rise), 1.0) * roughly
-        if (moved < 1e-3 and gain <= enough) or (moved < 1e-6 and waited >= PATIENCE):
+        least, waited, place = min(gain, least), 0 if gain < 0.9 * least else waited + 1, new
+        # Separated rows may move on for ever, long after they have stopped counting.
+        enough = 1e-10 * min(abs(place.rise), 1.0) if moved < 1e-3 else 0.0
+        if (roughly and gain <= enough + 1e-17) or (moved < 1e-6 and waited >= PATIENCE):
             return place
     raise _not_reached()
 

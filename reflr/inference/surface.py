@@ -8,14 +8,16 @@ import numpy as np
 from reflr.arrays import Floats, Mask, floats
 from reflr.inference.coordinates import accurate_factor
 from reflr.likelihood import row_loss
+from reflr.line_search import DAMPING
 from reflr.softmax import log_softmax
 from reflr.solver.design import Design
-from reflr.solver.factor import Factor
+from reflr.solver.factor import Factor, distance, factorise
 from reflr.solver.gram import Method
-from reflr.solver.newton import refreshed
+from reflr.solver.newton import FAR
 from reflr.solver.passes import change_in_scores, summed
 
 STALE_AFTER = 0.05
+LEAST_DAMPING = 1e-10  # separated rows may have no curvature left, and H then no inverse
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Likelihood:
         self.residuals = design.link.residuals(z) * ~self.separated
         self.rises, self.hollows = rises_from(z), [np.zeros(design.data.parameters)]
         self._factor: Factor | None = None
+        self._made_at = z
 
     def at(self, d: Floats) -> Place:
         design, apart = self.design, self.separated
@@ -56,14 +59,18 @@ class Likelihood:
         gradient = summed(design, design.link.residuals(z) - self.residuals)
         return Place(d, z, float(self.unit * (design.weight @ rises)), self.unit * gradient)
 
-    def inverse(
-        self, place: Place, moved: float = 0.0, gain: float = 1.0
-    ) -> Callable[[Floats], Floats]:
-        """About H⁻¹ at a place, which a step that ``moved`` so far and gained so much led to."""
-        factor = place.factor or self._factor
-        if factor is None or factor.drift(place.z) > STALE_AFTER:
-            found = refreshed(self.design, place.z, Method.CHOLESKY_64, moved, gain / self.unit)
-            self._factor = factor = found or accurate_factor(self.design, 0 * place.z)
+    def inverse(self, place: Place, gain: float = 0.0) -> Callable[[Floats], Floats]:
+        """About H⁻¹ at a place. Rows that lie far out are damped in step with the last ``gain``."""
+        if not place.factor and (
+            not self._factor or distance(place.z, self._made_at) > STALE_AFTER
+        ):
+            damping = max(DAMPING * gain / len(self.separated), LEAST_DAMPING) / self.unit
+            damping *= np.abs(place.z).max() > FAR
+            self._factor, self._made_at = None, place.z
+            while not self._factor and damping < np.inf:
+                self._factor = factorise(self.design, place.z, Method.CHOLESKY_64, damping)
+                damping = max(1e6 * damping, LEAST_DAMPING / self.unit)
+        factor = place.factor or self._factor or accurate_factor(self.design, place.z)
         return lambda g: factor.solve(g) / self.unit
 
 

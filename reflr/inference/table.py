@@ -10,7 +10,7 @@ from scipy.special import erfc, log_ndtr
 
 from reflr.arrays import Floats, floats
 from reflr.display import Printable, Table, counted
-from reflr.errors import SeparationError
+from reflr.errors import InputError, SeparationError
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +78,12 @@ class Inference(Printable):
         return 2 * len(self.names) - 2 * self.log_likelihood
 
     def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:
-        """The table as a data frame. With pandas, the names are its index."""
+        """The table as a data frame. With pandas, the names are its index.
+
+        That library must be installed.
+        """
+        if backend not in ("pandas", "polars"):
+            raise InputError(f'backend must be "pandas" or "polars", but is {backend!r}.')
         columns = {
             "term": list(self.names),
             "estimate": self.estimates,
@@ -97,7 +102,12 @@ class Inference(Printable):
     def _table(self) -> Table:
         numbers = self.estimates, self.standard_errors, self.lower, self.upper
         rows = [
-            [name, *map(_number, values), p_value_text(log_p), _exp_text(values[0], 4)]
+            [
+                name,
+                *map(_number, values),
+                p_value_text(log_p),
+                _exp_text(values[0], _digits_to_differ(values[0])),
+            ]
             for name, log_p, *values in zip(self.names, self.log_p_values, *numbers, strict=True)
         ]
         header = ["", "estimate", "std. error", "lower", "upper", "p", "odds ratio"]
@@ -112,7 +122,8 @@ class Inference(Printable):
             else "penalised " * self.firth + kind
         )
         notes = [
-            f"{100 * self.level:.10g}% {kind}." + " Weights count as frequencies." * self._weighted,
+            f"{100 * self.level:.10g}% {kind}; the limits are log-odds."
+            + " Weights count as frequencies." * self._weighted,
             f"Deviance {self.deviance:.6g} on {self.residual_df:,.10g} degrees of freedom, "
             f"null deviance {self.null_deviance:.6g}, AIC {self.aic:.6g}.",
         ]
@@ -146,6 +157,11 @@ def _exp(values: Floats) -> Floats:
 
 def _number(value: float) -> str:
     return "undetermined" if math.isnan(value) else f"{value + 0:.6g}"
+
+
+def _digits_to_differ(log: float) -> int:
+    """Enough that an odds ratio near 1, as of one second, does not print as 1."""
+    return min(2 - math.floor(math.log10(abs(log))), 12) if 1e-11 < abs(log) < 0.01 else 4
 
 
 def _exp_text(log: float, digits: int) -> str:

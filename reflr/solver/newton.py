@@ -72,7 +72,7 @@ def iterates(
             or _is_stale(design, drift, moved, contraction)
         ):
             method = method if factor is None else max(method, factor.sums.method)
-            factor, secants = refreshed(design, point.z, method, moved, progress), []
+            factor, secants = _refreshed(design, point.z, method, moved, progress), []
             if factor is None:
                 yield point
                 return
@@ -94,7 +94,7 @@ def first_method(design: Design) -> Method:
     return Method.CHOLESKY_64 if design.is_small or design.is_sparse else Method.CHOLESKY_32
 
 
-def refreshed(
+def _refreshed(
     design: Design, z: Floats, method: Method, moved: float, progress: float
 ) -> Factor | None:
     """A new factor, damped in step with the last ``progress`` if rows have been flung far out."""
