@@ -38,7 +38,12 @@ class Table:
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+            inner = "".join(
+                f'<{tag} style="padding: 0.1em 0.7em; text-align: {"right" if k else "left"}">'
+                f"{escape(cell)}</{tag}>"
+                for k, cell in enumerate(cells)
+            )
+            return f"<tr>{inner}</tr>"
 
         header, *body = self._shown()
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)

@@ -14,7 +14,7 @@ from reflr.arrays import AnyArray, Floats, dense
 from reflr.conventions import Penalty, to_reflr
 from reflr.errors import InputError
 from reflr.fitting import fit
-from reflr.inputs.numbers import row_weights
+from reflr.inputs.numbers import non_negative, row_weights
 from reflr.model import Model
 from reflr.problem import Problem, renamed
 
@@ -33,6 +33,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         penalty: The older spelling: ``"l2"``, ``"l1"``, ``"elasticnet"`` or ``None``.
         C: One over the strength of the penalty. ``numpy.inf`` is no penalty.
+        alpha: That strength itself, as scikit-learn 1.10 has it. If given, it replaces ``C``.
         l1_ratio: The share of the penalty that is L1.
         fit_intercept: Whether to fit one.
         class_weight: ``"balanced"``, or a weight for each label. It multiplies ``sample_weight``.
@@ -53,6 +54,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         penalty: str | None = "deprecated",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -66,7 +68,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty, self.C, self.l1_ratio = penalty, C, l1_ratio
+        self.penalty, self.C, self.alpha, self.l1_ratio = penalty, C, alpha, l1_ratio
         self.fit_intercept, self.class_weight = fit_intercept, class_weight
         self.solver, self.tol, self.max_iter, self.random_state = (
             solver,
@@ -153,7 +155,13 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "penalty must be 'l2', 'l1', None, or 'elasticnet' with an l1_ratio, "
                 f"but is {self.penalty!r}."
             )
-        return to_reflr("scikit-learn", C=self.C, l1_ratio=share)
+        if self.alpha is None:
+            return to_reflr("scikit-learn", C=self.C, l1_ratio=share)
+        strength, shared = (
+            non_negative(self.alpha, "alpha"),
+            to_reflr("scikit-learn", C=1, l1_ratio=share),
+        )
+        return Penalty(strength * shared.l2, strength * shared.l1)
 
     def _weights(self, y: AnyArray, sample_weight: object) -> Floats | None:
         if sample_weight is None and self.class_weight is None:

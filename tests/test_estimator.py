@@ -27,7 +27,7 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_names_and_defaults_are_scikit_learns():
     ours = LogisticRegression().get_params()
     for name, theirs in inspect.signature(linear_model.LogisticRegression).parameters.items():
-        assert name == "solver" or theirs.default in ("deprecated", ours[name])
+        assert name in ("solver", "alpha") or theirs.default in ("deprecated", ours[name])
 
 
 @pytest.mark.parametrize("data", [sample(0, rows=80), class_sample(0)], ids=["two", "three"])
@@ -87,6 +87,7 @@ def test_the_settings_of_the_search_change_nothing():
     ("older", "newer"),
     [
         ({"penalty": None}, {"C": np.inf}),
+        ({"C": 0.25, "l1_ratio": 0.5}, {"alpha": 4, "l1_ratio": 0.5}),
         ({"penalty": "l1"}, {"l1_ratio": 1}),
         ({"penalty": "l2", "l1_ratio": 0.5}, {}),
         ({"penalty": "elasticnet", "l1_ratio": 0.5}, {"l1_ratio": 0.5}),
@@ -95,6 +96,7 @@ def test_the_settings_of_the_search_change_nothing():
 def test_the_older_spelling_of_the_penalty(older, newer):
     first, second = (LogisticRegression(**each).fit(*sample(2)) for each in (older, newer))
     np.testing.assert_array_equal(first.coef_, second.coef_)
+    assert all(audit.estimator(each, *sample(2)).ok for each in (first, second))
 
 
 def test_it_works_in_a_pipeline_and_a_search_and_pickles():

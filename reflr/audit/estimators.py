@@ -82,7 +82,7 @@ def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
     coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
     older = settings.get("penalty", "")
     share = {"l1": 1.0, "l2": 0.0}.get(older, settings["l1_ratio"] or 0.0)
-    if "C" not in settings:  # version 1.10 calls its inverse alpha
+    if "C" not in settings or (ours and fitted.alpha is not None):  # 1.10 calls its inverse alpha
         settings["C"] = 1 / settings["alpha"] if settings["alpha"] else np.inf
     penalty = to_reflr("scikit-learn", C=np.inf if older is None else settings["C"], l1_ratio=share)
     X = _in_order(X, getattr(fitted, "feature_names_in_", None), coef.shape[1])

@@ -85,6 +85,7 @@ def infer(
         separation=limit.separation,
         _subject=_subject(problem, baseline),
         _maxima=max((len(term.surface.hollows) for term in found.finite), default=1),
+        _grouped=problem.trials is not None,
         _weighted=problem.sample_weight is not None,
         _intercepts=tuple(
             np.resize(np.arange(len(problem.term_names)) >= problem.X.shape[1], len(names))

@@ -55,6 +55,7 @@ class Inference(Printable):
     _subject: str
     _maxima: int
     _weighted: bool
+    _grouped: bool
     _intercepts: tuple[bool, ...]
 
     @property
@@ -135,7 +136,8 @@ class Inference(Printable):
             found = (
                 f"{error.kind.capitalize()} separation{' up to rounding' * error.up_to_rounding}"
             )
-            notes.append(f"{found}: the data predict {counted(len(error.rows), 'row')} perfectly.")
+            rows = counted(len(error.rows), "group" if self._grouped else "row")
+            notes.append(f"{found}: the data predict {rows} perfectly.")
             if self.firth:
                 notes[-1] += " Only the penalty keeps these estimates finite."
             elif self.intervals == "wald":
