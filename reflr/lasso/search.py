@@ -53,32 +53,22 @@ class _Judge:
 
     def of(self, face: Face) -> Optimum | Face:
         """The optimum if it lies on this face, else the next face."""
-        key = hash((face.signs + 0.0).tobytes())
-        first_visit, attempt = key not in self.visited, None
+        key = hash((face.signs + 0.0).tobytes())  # the sum turns -0 into 0
+        first_visit = key not in self.visited
         self.visited.add(key)
-        if len(face.places):
-            large = not face.data.l2 and len(face.places) > FEW_COLUMNS and first_visit
-            if large and len(face.places) <= MOST_FITTED_PARAMETERS and (smaller := thinned(face)):
-                return smaller
-            attempt = first_attempt(face.smooth_problem(), face.w[face.places])
-            if not (attempt.assessment.robust or face.data.l2):
-                from reflr.lasso.ties import made_independent
+        attempt = _solved(face, first_visit) if len(face.places) else None
+        if isinstance(attempt, Face):
+            return attempt
+        accurate = attempt is None or attempt.assessment.accurate
+        if accurate and (first_visit or not _can_be_proved(face)):
+            return self._by_estimate(face, attempt, first_visit)
+        return self._by_proof(face, attempt, first_visit, frozenset())
 
-                smaller = thinned(face) if large else None
-                if smaller := smaller or made_independent(face, exactly=not first_visit):
-                    return smaller
-            attempt = best_attempt(attempt)
-            if first_visit and (other := face.left_for(attempt.answer())):
-                return other
-        if (not first_visit and _can_be_proved(face)) or (
-            attempt and not attempt.assessment.accurate
-        ):
-            return self._by_proof(face, attempt, first_visit, frozenset())
-
-        face, pulls = (
-            face.at(attempt.answer()) if attempt else face,
-            pulls_at(face, self.design, attempt),
-        )
+    def _by_estimate(
+        self, face: Face, attempt: Attempt | None, first_visit: bool
+    ) -> Optimum | Face:
+        face = face.at(attempt.answer()) if attempt else face
+        pulls = pulls_at(face, self.design, attempt)
         if pulls.too_hard.any():
             j = int(np.where(pulls.too_hard, pulls.excess / pulls.error, 0.0).argmax())
             return face.with_sign(j, pulls.ways[j])
@@ -87,9 +77,8 @@ class _Judge:
         if wants_proof or (in_doubt and _can_be_proved(face)):
             return self._by_proof(face, attempt, first_visit, pulls.free)
         # On a face too large for balls, a column in doubt may do as well as one of the support.
-        return Optimum(
-            face.w, free=sorted(pulls.free | set(np.flatnonzero(pulls.in_doubt).tolist()))
-        )
+        free = pulls.free.union(np.flatnonzero(pulls.in_doubt).tolist())
+        return Optimum(face.w, free=sorted(free))
 
     def _by_proof(
         self, face: Face, attempt: Attempt | None, first_visit: bool, free: frozenset[int]
@@ -102,6 +91,23 @@ class _Judge:
                 f"are not zero, but the optimum has {len(face.places):,}. Raise l1, or add an l2."
             )
         return Proof(self.digits or 15, self.progress, first_visit).judge(face, attempt, free)
+
+
+def _solved(face: Face, first_visit: bool) -> Attempt | Face:
+    """The face's optimum in float64, or a smaller face if it is dependent or has a wrong sign."""
+    large = not face.data.l2 and len(face.places) > FEW_COLUMNS and first_visit
+    if large and len(face.places) <= MOST_FITTED_PARAMETERS and (smaller := thinned(face)):
+        return smaller
+    attempt = first_attempt(face.smooth_problem(), face.w[face.places])
+    if not (attempt.assessment.robust or face.data.l2):
+        from reflr.lasso.ties import made_independent
+
+        smaller = thinned(face) if large else None
+        if smaller := smaller or made_independent(face, exactly=not first_visit):
+            return smaller
+    attempt = best_attempt(attempt)
+    crossed = face.left_for(attempt.answer()) if first_visit else None
+    return crossed or attempt
 
 
 def _can_be_proved(face: Face) -> bool:

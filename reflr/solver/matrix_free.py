@@ -49,9 +49,8 @@ def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Float
     for _ in range(MOST_STEPS):
         size = np.float64(np.linalg.norm(hessian.whitened(point.gradient)))
         expected = moved * size / before  # about how far the next step will move the scores
-        if hessian.gave_up or not (
-            np.isfinite(size) and np.isfinite(hessian.whitening.squares).all()
-        ):
+        overflowed = not (np.isfinite(size) and np.isfinite(hessian.whitening.squares).all())
+        if overflowed or hessian.gave_up:
             break
         if expected < LAST_BELOW or (moved < 1e-3 and not size < before / 2) or not size:
             point = evaluate(design, point.theta) if point.rough else point
@@ -61,12 +60,10 @@ def converge(design: Design, point: Point, evaluate: Pass) -> tuple[Point, Float
         share = max(expected / 3, LAST_BELOW / 5 / expected) if expected < np.inf else 1.0
         share = min(share, LOOSEST_SHARE)
         direction = -hessian.solve(point.gradient, share)
-        cheap = evaluate is plain_pass and not expected < 1e-3
-        new, moved = advance(
-            design, point, direction, estimate.squares, rough_pass if cheap else evaluate
-        )
+        # The solution may have changed the whitening, and with it the measure of size.
         before = np.float64(np.linalg.norm(hessian.whitened(point.gradient)))
-        point = new
+        next_pass = rough_pass if evaluate is plain_pass and not expected < 1e-3 else evaluate
+        point, moved = advance(design, point, direction, estimate.squares, next_pass)
         hessian.move_to(point.z, refit=moved > REFITTED_ABOVE)
     return point, np.zeros_like(point.theta), Assessment()
 
@@ -127,17 +124,14 @@ class _Estimate:
         if data.classes or not data.l2:
             return _Doubt()
         units, of_intercept = 1 / np.sqrt(design.ridge[: data.columns]), g[-1] * data.intercept
-        decrement = np.linalg.norm(
-            (g[: data.columns] - hessian.whitening.means * of_intercept) * units
-        )
+        means, total = hessian.whitening.means, hessian.whitening.total[0]
+        decrement = np.linalg.norm((g[: data.columns] - means * of_intercept) * units)
         decrement += np.linalg.norm(sum_error[: data.columns] * units)
-        decrement += abs(of_intercept) / np.sqrt(hessian.whitening.total[0])
+        decrement += abs(of_intercept) / np.sqrt(total)
         decrement += np.sqrt(design.link.curvatures(z) @ np.square(score_errors))
         decrement += 2 * EPSILON * np.sqrt(surprise(design, z))
-        middle = (hessian.whitening.means + design.shift * design.scale) * units
-        errors = decrement * design.tiled(
-            units, np.sqrt(1 / hessian.whitening.total[0] + middle @ middle)
-        )
+        middle = (means + design.shift * design.scale) * units
+        errors = decrement * design.tiled(units, np.sqrt(1 / total + middle @ middle))
         lengths = [design.squared(design.columns(block)) @ units**2 for block in design.blocks]
         return _Doubt(float(decrement), errors, decrement * np.sqrt(np.concatenate(lengths)))
 
