@@ -110,7 +110,9 @@ def _require_nested(smaller: Problem, larger: Problem) -> None:
             )
 
     for j, name in enumerate(smaller.term_names):
-        column = (few.column(j), few.resolution[j]) if j < few.columns else (zeros + 1, 1e-12)
-        require_spanned(*column, f"the smaller one's {name!r}")
+        if j < few.columns:
+            require_spanned(few.column(j), few.resolution[j], f"the smaller one's {name!r}")
+        else:
+            require_spanned(zeros + 1, LEFT_OVER / 16, "the smaller one's intercept")
     offsets = [zeros if each.offset is None else each.offset for each in (few, larger.observations)]
     require_spanned(offsets[0] - offsets[1], EPSILON, "the difference in their offsets")
