@@ -154,6 +154,10 @@ class Observations:
         table = outputs.reshape(self.classes, -1)
         return floats(np.delete(table - table[self.baseline], self.baseline, axis=0).ravel())
 
+    def free_classes(self) -> Indices:
+        """For a multinomial problem, the classes that have parameters: all but the baseline."""
+        return np.delete(np.arange(self.classes), self.baseline)
+
     def rivals(self) -> Indices:
         """For a multinomial problem, the other classes of each observation, one column each."""
         places = np.arange(self.contrasts)[:, None]

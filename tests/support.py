@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import mpmath as mp
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -109,6 +110,19 @@ def mpmath_optimum(problem, start, digits=120):
                 assert not np.delete(g, free).any()
                 return [exact(value) for value in w]
     raise AssertionError("The oracle's Newton iteration did not settle.")
+
+
+def assert_matches_oracles(objective, problem, w, total):
+    """The loss, the gradient in all its forms and the Hessian. Returns the oracle's Hessian."""
+    g = np.array(oracles.gradient(problem, w), dtype=float) / total
+    H = np.array(oracles.hessian(problem, w), dtype=float) / total
+    by_row = [objective.gradient(w, np.array([i])) for i in range(objective.rows)]
+    partials = [objective.partial(w, objective.scores(w), j) for j in range(len(w))]
+    assert objective.loss(w) == pytest.approx(float(oracles.loss(problem, w)) / total, rel=1e-13)
+    for got in (objective.gradient(w), np.mean(by_row, axis=0), partials):
+        np.testing.assert_allclose(got, g, atol=1e-13)
+    np.testing.assert_allclose(objective.hessian(w), H, atol=1e-13)
+    return H
 
 
 def relative_error(got, truth):

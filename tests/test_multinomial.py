@@ -26,6 +26,7 @@ from reflr.audit.neighbours import changed
 from reflr.objective import objective_of
 from reflr.solver.attempts import first_attempt
 from tests.support import (
+    assert_matches_oracles,
     class_margins,
     class_problems,
     class_sample,
@@ -48,14 +49,7 @@ def test_the_loss_is_convex_and_its_derivatives_are_sympys(problem, seed, t):
     w, v = 3 * np.random.default_rng(seed).standard_normal((2, len(problem.parameter_names)))
     chord = t * objective.loss(w) + (1 - t) * objective.loss(v)
     assert objective.loss(t * w + (1 - t) * v) <= chord * (1 + 1e-14)
-    g = np.array(oracles.gradient(problem, w), dtype=float) / total
-    H = np.array(oracles.hessian(problem, w), dtype=float) / total
-    by_row = [objective.gradient(w, np.array([i])) for i in range(objective.rows)]
-    partials = [objective.partial(w, objective.scores(w), j) for j in range(len(w))]
-    assert objective.loss(w) == pytest.approx(float(oracles.loss(problem, w)) / total, rel=1e-13)
-    for got in (objective.gradient(w), np.mean(by_row, axis=0), partials):
-        np.testing.assert_allclose(got, g, atol=1e-13)
-    np.testing.assert_allclose(objective.hessian(w), H, atol=1e-13)
+    H = assert_matches_oracles(objective, problem, w, total)
     np.testing.assert_allclose(objective.hessian_product(w)(v), H @ v, atol=1e-12)
     assert -1e-13 <= np.linalg.eigvalsh(H)[0] <= np.linalg.eigvalsh(H)[-1] <= objective.smoothness
     assert (H.diagonal() <= objective.coordinate_smoothness).all()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from reflr import InputError, Problem, datasets, fit, oracles, train
+from reflr import InputError, Problem, datasets, fit, train
 from reflr.gradient import residual
 from reflr.hessian import curvature
 from reflr.normalizers import z_score
@@ -23,7 +23,7 @@ from reflr.optimizers import (
     sag,
     sgd,
 )
-from tests.support import parameters, problems, sample, seeds
+from tests.support import assert_matches_oracles, parameters, problems, sample, seeds
 
 DESCENDING = [gradient_descent, coordinate_descent, lbfgs, newton_cg, newton]
 ridged = problems(l2=(1.0, 5.0))
@@ -44,14 +44,7 @@ def test_the_objective_is_the_oracles_over_the_total_weight(problem, seed):
     w, v = np.random.default_rng(seed).standard_normal((2, len(problem.parameter_names)))
     factors = [each for each in (problem.sample_weight, problem.trials) if each is not None]
     total = np.prod([np.ones(len(problem.X)), *factors], axis=0).sum()
-    g = np.array(oracles.gradient(problem, w), dtype=float) / total
-    H = np.array(oracles.hessian(problem, w), dtype=float) / total
-    by_row = [objective.gradient(w, np.array([i])) for i in range(objective.rows)]
-    partials = [objective.partial(w, objective.scores(w), j) for j in range(len(w))]
-    assert objective.loss(w) == pytest.approx(float(oracles.loss(problem, w)) / total, rel=1e-13)
-    for got in (objective.gradient(w), np.mean(by_row, axis=0), partials):
-        np.testing.assert_allclose(got, g, atol=1e-13)
-    np.testing.assert_allclose(objective.hessian(w), H, atol=1e-13)
+    H = assert_matches_oracles(objective, problem, w, total)
     np.testing.assert_allclose(objective.hessian_product(w)(v), H @ v, atol=1e-13)
     assert (
         np.linalg.eigvalsh(H)[-1]

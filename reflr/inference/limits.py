@@ -16,7 +16,6 @@ from reflr.fitting import last_stage, search
 from reflr.observations import Observations
 from reflr.problem import Problem, require_problem
 from reflr.solver.attempts import Attempt, best_attempt, first_attempt
-from reflr.solver.passes import change_in_scores
 
 
 @dataclass(frozen=True)
@@ -108,8 +107,7 @@ def scores_and_values(data: Observations) -> tuple[Floats, Floats]:
 def _optimum(attempt: Attempt) -> tuple[Floats, Floats]:
     design = attempt.design
     if attempt.assessment.accurate:
-        z = attempt.point.z + change_in_scores(design, attempt.step)
-        return design.link.anchored(z), attempt.answer()
+        return attempt.scores(), attempt.answer()
     stage = last_stage(attempt, digits=15, progress=False)
     values = design.data.outputs(np.array(stage.parameters, dtype=object))
     return design.link.from_margins(floats([float(m) for m in stage.margins])), floats(values)

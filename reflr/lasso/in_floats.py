@@ -10,7 +10,6 @@ from reflr.lasso.face import Face
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.attempts import Attempt
 from reflr.solver.design import Design
-from reflr.solver.passes import change_in_scores
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ def pulls_at(face: Face, design: Design, attempt: Attempt | None) -> Pulls:
     if attempt is None:
         z, decrement = np.zeros(len(data)) if data.offset is None else data.offset, 0.0
     else:
-        z = attempt.point.z + change_in_scores(attempt.design, attempt.step)
-        decrement = attempt.assessment.decrement
+        z, decrement = attempt.scores(), attempt.assessment.decrement
     r, (g, squares) = link.residuals(z), np.zeros((2, data.columns))
     for block in design.blocks:
         columns = design.columns(block)

@@ -15,12 +15,11 @@ from scipy.optimize import linprog
 from reflr.arrays import Floats, Indices
 from reflr.lasso.face import Face
 from reflr.lasso.flats import flat_directions
+from reflr.lasso.guess import FEW_COLUMNS
 from reflr.observations import Observations
 from reflr.solver.accuracy import SLACK_ULPS
 from reflr.solver.survey import design_for
 from reflr.verdicts.dependence import relations, without_slack_for_whole_numbers
-
-FEW_COLUMNS = 200
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,9 @@ class MultinomialBallObjective(BallObjective):
         residuals = self._masses(m)
         for row, y in zip(residuals, self.labels, strict=True):
             row[y] = -_others(row, y)
-        return self.rows.sums([[row[k] for row in residuals] for k in self._free()])
+        return self.rows.sums(
+            [[row[k] for row in residuals] for k in self.data.free_classes().tolist()]
+        )
 
     def penalty_gradient(self, w: Sequence[arb]) -> list[arb]:
         """λ times the coefficients once they sum to zero."""
@@ -118,7 +120,10 @@ class MultinomialBallObjective(BallObjective):
         u, width = self._masses(m), self.data.width
         if damping is not None:
             u = [_damped(row, z, damping) for row, z in zip(u, self._scores(m), strict=True)]
-        totals, free = [sum(row, arb(0)) for row in u], list(enumerate(self._free()))
+        totals, free = (
+            [sum(row, arb(0)) for row in u],
+            list(enumerate(self.data.free_classes().tolist())),
+        )
         H = arb_mat(self.data.parameters, self.data.parameters)
         for (a, k), (b, other) in combinations_with_replacement(free, 2):
             products = [row[k] * (_others(row, k) if k == other else -row[other]) for row in u]
@@ -138,9 +143,6 @@ class MultinomialBallObjective(BallObjective):
             block = arb_mat([[inverse[i, j] for j in places] for i in places])
             longest = longest.max(self.rows.longest(block))
         return 2 * upper_root(longest)
-
-    def _free(self) -> list[int]:
-        return [k for k in range(self.data.classes) if k != self.data.baseline]
 
     def _scores(self, m: Sequence[arb]) -> list[list[arb]]:
         """Each row's scores less an exact number near the largest, so that none overflows."""

@@ -15,7 +15,7 @@ from reflr.solver.design import Design
 from reflr.solver.factor import Factor
 from reflr.solver.gram import Method
 from reflr.solver.newton import TRUSTED_DRIFT, Arithmetic, iterates
-from reflr.solver.passes import Point, compensated_pass, plain_pass, rough_pass
+from reflr.solver.passes import Point, change_in_scores, compensated_pass, plain_pass, rough_pass
 from reflr.solver.start import base_rate, start
 from reflr.solver.stepping import Pass
 from reflr.solver.survey import design_for
@@ -51,6 +51,10 @@ class Attempt:
             exact = self._exact(np.append(shifted, data.columns))
             table[:, -1] = data.outputs(exact[:, -1] - exact[:, :-1] @ np.array(terms))
         return table.ravel()
+
+    def scores(self) -> Floats:
+        """The scores at the point plus its last step."""
+        return self.design.link.anchored(self.point.z + change_in_scores(self.design, self.step))
 
     def parameters(self) -> list[Fraction]:
         """The point plus its last step, in the user's units. Zero if the search overflowed."""

@@ -106,7 +106,7 @@ class MultinomialLink(BinaryLink):
         self.shape = (data.classes, len(data))
         self.labels = data.y.astype(np.intp)
         self.own = self.labels == np.arange(data.classes)[:, None]
-        self.free = np.delete(np.arange(data.classes), data.baseline)
+        self.free = data.free_classes()
         self.centring = np.eye(data.classes)[:, self.free] - 1 / data.classes
 
     @cached_property

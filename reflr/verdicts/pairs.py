@@ -18,10 +18,9 @@ def pairs_of(data: Observations) -> Observations:
     if not data.classes:
         return data
     rows = sparse.csr_array(with_ones(data.stored(), data.intercept))
-    free = np.delete(np.arange(data.classes), data.baseline)
 
     def against(rivals: Indices) -> Matrix:
-        signs = (1.0 * (data.y == k) - (rivals == k) for k in free)
+        signs = (1.0 * (data.y == k) - (rivals == k) for k in data.free_classes())
         return sparse.hstack([sparse.diags_array(each) @ rows for each in signs], format="csr")
 
     X = sparse.csr_array(sparse.vstack([against(rivals) for rivals in data.rivals()], format="csr"))
