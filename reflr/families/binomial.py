@@ -74,3 +74,6 @@ class Binomial:
 
     def of_rivals(self, values: AnyArray, y: Floats) -> AnyArray:
         return values
+
+    def residuals_of(self, p: Floats, y: Floats) -> Floats:
+        return (1 - 2 * y) * p

@@ -81,3 +81,6 @@ class Family(Protocol):
 
     def of_rivals(self, values: AnyArray, y: Floats) -> AnyArray:
         """Of a value for each score, the one that belongs to each rival."""
+
+    def residuals_of(self, p: Floats, y: Floats) -> Floats:
+        """The residuals of rows whose rivals have the probabilities ``p``."""

@@ -85,6 +85,11 @@ class Multinomial:
     def of_rivals(self, values: AnyArray, y: Floats) -> AnyArray:
         return np.take_along_axis(values, self._rivals(y), axis=0)
 
+    def residuals_of(self, p: Floats, y: Floats) -> Floats:
+        r = np.tile(-p.sum(axis=0), (self.classes, 1))
+        np.put_along_axis(r, self._rivals(y), p, axis=0)
+        return r
+
     def _rivals(self, y: Floats) -> Indices:
         places = np.arange(self.classes - 1)[:, None]
         return places + (places >= y)

@@ -13,9 +13,9 @@ from reflr.fitting.accuracy import ErrorEstimate
 from reflr.fitting.accuracy_by_products import ProductEstimate
 from reflr.fitting.factor import Factor, Method
 from reflr.fitting.factor_steps import FactorSteps
+from reflr.fitting.interior_point import in_row_span, interior_point
 from reflr.fitting.objective import ObjectiveLine, Point, Precision, ScaledObjective
 from reflr.fitting.preconditioners import Jacobi, has_row_span, stronger_preconditioner
-from reflr.fitting.primal_dual import in_row_span, primal_dual
 from reflr.fitting.products import HessianProducts, ProductSteps, products_suit
 from reflr.fitting.promise import Assessment
 from reflr.fitting.start import base_rate, sample_of, start
@@ -87,7 +87,7 @@ def first_attempt(objective: ScaledObjective, near: Floats | None = None) -> Att
     if point and not np.isfinite(point.gradient).all():
         point = None
     data = objective.data
-    # Only a cold start with a ridge alone is worth the primal–dual method.
+    # Only a cold start with a ridge alone is worth the interior-point method.
     is_cold = point is None and bool(data.l2) and not data.rows.is_sparse
     if products_suit(data):
         attempt = _by_products(plain, point or objective.at(base_rate(objective)), Jacobi)
@@ -96,12 +96,14 @@ def first_attempt(objective: ScaledObjective, near: Floats | None = None) -> Att
             return attempt
         if data.parameters > MOST_FITTED_PARAMETERS or has_row_span(data):
             return _by_stronger_products(attempt, is_cold)
+        if attempt.assessment.exists:  # only digits are wanting, which more care will find
+            return attempt
         point = None if is_cold else attempt.point
     if point:
         return _by_factor(plain, point, None, Method.CHOLESKY_32)
-    is_dear = data.scores > 1 and data.parameters >= tuning.FEWEST_DUAL_PARAMETERS
+    is_dear = data.scores > 1 and data.parameters >= tuning.FEWEST_INTERIOR_PARAMETERS
     if is_cold and is_dear and not sample_of(objective):
-        return _by_factor(plain, objective.at(primal_dual(objective)), None, Method.CHOLESKY_64)
+        return _by_factor(plain, objective.at(interior_point(objective)), None, Method.CHOLESKY_64)
     return _by_factor(plain, *start(objective), Method.CHOLESKY_32)
 
 
@@ -113,7 +115,9 @@ def _by_stronger_products(failed: Attempt, is_cold: bool) -> Attempt:
         return failed
     if not is_cold:
         return _by_products(objective, failed.point, kind)
-    theta = in_row_span(objective) if has_row_span(objective.data) else primal_dual(objective, kind)
+    theta = (
+        in_row_span(objective) if has_row_span(objective.data) else interior_point(objective, kind)
+    )
     return _by_products(objective, objective.at(theta), kind)
 
 
@@ -191,6 +195,8 @@ def _by_factor(
     """Iterate until the answer is good, or until this arithmetic can do no more."""
     steps = FactorSteps(objective, factor, method)
     estimate = None
+    # A penalised optimum exists, so a search that has not shown one yet has further to go.
+    is_last_resort = objective.data.is_penalised and method is Method.QR
     for iterate in _iterates(objective, point, steps):
         point = iterate.point
         if steps.factor is None or _runs_off(objective, iterate, steps.decrement):
@@ -205,6 +211,8 @@ def _by_factor(
             if not (steps.is_stuck or estimate.is_at_noise_floor(point, steps)):
                 continue
             assessment = estimate.sharp(point, steps)
+            if is_last_resort and not (assessment.exists or steps.is_stuck):
+                continue
         step = steps.newton_step if assessment.exists else np.zeros_like(point.theta)
         return Attempt(objective, point, step, steps.factor, assessment)
     return Attempt(objective, point, np.zeros_like(point.theta))

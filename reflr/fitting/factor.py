@@ -4,6 +4,7 @@ The gradient alone decides where the optimum is. The Hessian only sets the pace 
 estimate, so two correct digits are enough.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
@@ -17,7 +18,14 @@ from reflr.fitting import tuning
 from reflr.fitting.objective import ScaledObjective
 from reflr.fitting.scaling import recentred, recentred_gradient
 from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats, Mask, floats, spans
-from reflr.numerics.factors import cholesky, cholesky_solve, stacked_qr, triangular_inverse
+from reflr.numerics.factors import (
+    cholesky,
+    cholesky_solve,
+    shifted_cholesky,
+    stacked_qr,
+    triangles_solve,
+    triangular_inverse,
+)
 
 
 class Method(IntEnum):
@@ -94,6 +102,20 @@ class HessianMatrix:
         H = self.H if len(places) == len(self.H) else self.H[places][:, places]
         step[free] = cholesky_solve(H, recentred_gradient(g, self.centre)[free])
         return self.data.against_baseline(recentred(step, -self.centre))
+
+
+def solver(objective: ScaledObjective, z: Floats) -> Callable[[Floats], Floats]:
+    """g ↦ H⁻¹g, for a few gradients and with no estimate of its error."""
+    data = objective.data
+    centre = objective.scaling.centre
+    H = hessian_at(objective, z, Method.CHOLESKY_64).matrix
+    upper = shifted_cholesky(H, tuning.INTERIOR_DIAGONAL_SHARES)
+
+    def solve(g: Floats) -> Floats:
+        step = data.table(triangles_solve(upper, recentred_gradient(g, centre)[data.free]))
+        return data.against_baseline(recentred(step, -centre))
+
+    return solve
 
 
 def hessian_at(
@@ -221,7 +243,7 @@ def _ridge(objective: ScaledObjective, power: float) -> Floats:
     strengths = objective.ridge**power
     scores, columns = data.free.nonzero()
     if data.l1 or data.scores == 1 or not np.count_nonzero(strengths):
-        return np.diag(strengths[columns])
+        return np.diag(np.broadcast_to(strengths, data.free.shape)[data.free])
     # Centring mixes the free classes by I − 11ᵀ/K, whose one eigenvalue other than 1 is 1/K.
     share = (1 - data.scores**-power) / (data.scores - 1)
     mixing = (scores == scores[:, None]) - share

@@ -83,6 +83,12 @@ class ScaledObjective:
         gradient = sum(parts[1:], parts[0]) if len(parts) <= 2 else accurate_sum(np.array(parts))
         return Point(theta, z, gradient + self.ridge_times(theta) + self.linear, self.precision)
 
+    def value(self, theta: Floats, z: Floats) -> float:
+        """The objective itself. Searches go by slopes, which keep more digits near the optimum."""
+        smooth_terms = np.vdot(theta, self.ridge_times(theta) / 2 + self.linear)
+        loss = self.weight @ self.family.losses(z, self.data.y)
+        return float(loss + smooth_terms + (self.lasso * np.abs(theta)).sum())
+
     def line(self, start: Point, step: Floats) -> "ObjectiveLine":
         return ObjectiveLine(self, start, step)
 

@@ -45,7 +45,7 @@ class Scaling:
 
     def unshifted(self, table: Floats) -> Floats:
         """Parameters for the columns ``X * scale``."""
-        return recentred(table, -self.shift * self.scale)
+        return recentred(table, -self.scaled_shift)
 
     def to_user(self, table: AnyArray, numbers: Numbers = floats) -> AnyArray:
         """Parameters in the user's units."""

@@ -93,16 +93,26 @@ FEWEST_SAMPLED = 2_000  # fewer rows cost as many calls of NumPy
 SAMPLE_RIDGE = 0.05  # in rows' worth of curvature: it settles only what the sample leaves open
 SURVEYED_FOR_FLAGS = 1_000  # rows: enough to tell a flag of 1% from one of 0.1%
 ENOUGH_FLAGGED = 100  # rows in the sample, which fix a flag's coefficient to about 0.2
-FEWEST_DUAL_PARAMETERS = 100  # with fewer, a hundred Newton steps are quick enough
-DUAL_KEEPS = 0.02  # of a probability at each step; 0.003 and 0.1 both took more steps on real data
-DUAL_MISMATCH = 1e-7  # from there Newton's own steps converge at once, even for rare classes
-MOST_DUAL_STEPS = 80  # real tables took 20 to 40, and a few with dozens of separated classes 70
+
+# The interior-point start
+FEWEST_INTERIOR_PARAMETERS = 100  # with fewer, a hundred Newton steps are quick enough
+FIRST_SLACK = 1e3  # from a slack far below the optimum's margins, every step is short
+KEPT = 0.03  # the least share of a probability or a slack that is left after a step
+CLIPPED = 0.002  # at 0.0005 real tables took a third more steps, and at 0.01 some strayed
+LEAST_CENTRING = 1e-4  # μ falls no faster, or the linearised logarithms would lag behind
+INTERIOR_MOVE = 0.003  # from there Newton's own steps converge at once, even for rare classes
+STRAYS_ABOVE = 1e-9  # a rise of the objective by this share is more than its rounding
+INSIDE = 1e-3  # a slope this share below the L1 strength holds its coefficient at 0
+MOST_INTERIOR_STEPS = 160  # real tables took 20 to 40, and the worst 130
+INTERIOR_DIAGONAL_SHARES = (1e-15, 1e-12)  # the less is added, the rarer the classes that settle
 
 # The lasso
 FEW_COLUMNS = 200  # up to here all columns are worked on at once, and relations sought exactly
 TRUSTED_MOVE = 0.5  # within it the parabola holds, so a step is taken whole and keeps its zeros
 PROPOSAL_MOVE = 0.01  # over the number of columns: then few are near enough to zero to be wrong
 ENTERS_ABOVE = 1 + 1e-9  # times the strength, or a repeated column would enter by rounding
+FLUNG_PATIENCE = 12  # steps, after which rows without curvature call for the interior-point start
+MOST_FACTORISATIONS = 25  # so do as many of these as it would need for an easy problem
 PATIENCE = 8  # steps, after which a float32 Hessian is suspected of holding the search back
 DIAGONAL_SHARES = (1e-6, 1e-13)  # a little above the rounding of a float32 and a float64 Hessian
 FIRST_PROGRESS = 1e-12  # of the total weight: a warm start needs almost no damping

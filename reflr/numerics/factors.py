@@ -1,5 +1,8 @@
 """Factorisations of H = BᵀB: Cholesky's from H, or QR and the SVD from the rows of B."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -14,6 +17,15 @@ def cholesky(H: Floats) -> Floats:
     if len(H) < SMALL:
         return _checked(*lapack.dpotrf(H))
     return floats(np.linalg.cholesky(H).T)
+
+
+def shifted_cholesky(H: Floats, shares: Iterable[float]) -> Floats:
+    """That triangle once H's diagonal has grown, in place, by as many of the shares as needed."""
+    for share in shares:
+        np.fill_diagonal(H, H.diagonal() * (1 + share))
+        with suppress(np.linalg.LinAlgError):
+            return cholesky(H)
+    raise np.linalg.LinAlgError("The matrix is indefinite.")
 
 
 def stacked_qr(triangle: Floats, rows: Floats) -> Floats:
@@ -46,6 +58,11 @@ def cholesky_solve(H: Floats, b: Floats) -> Floats:
     except np.linalg.LinAlgError:
         units = 1 / np.sqrt(H.diagonal())
         return floats(units * np.linalg.solve(H * units * units[:, None], units * b))
+    return triangles_solve(upper, b)
+
+
+def triangles_solve(upper: Floats, b: Floats) -> Floats:
+    """(RᵀR)⁻¹b for an upper triangle R."""
     return floats(blas.dtrsv(upper, blas.dtrsv(upper, b, trans=1))) if len(b) else b
 
 

@@ -52,6 +52,12 @@ def test_the_loss_and_its_derivatives_are_right_in_both_tails(family):
     assert_allclose(family.curvatures(z, y), np.einsum("ikk->ki", derivatives(family, 2)), 1e-14)
 
 
+def test_the_rivals_probabilities_give_the_residuals(family):
+    _, y = block(family)
+    r = derivatives(family, 1).T
+    assert_allclose(family.residuals_of(family.of_rivals(np.abs(r), y), y), r, rtol=1e-14)
+
+
 def test_products_gram_matrices_and_roots_all_give_the_same_curvature(family):
     z, y = block(family)
     W = derivatives(family, 2)

@@ -6,9 +6,9 @@ from scipy import sparse
 
 from reflr import Problem, SeparationError, certify, fit, penalty_path
 from reflr.fitting.attempts import first_attempt
+from reflr.fitting.interior_point import in_row_span, interior_point
 from reflr.fitting.lasso import proximal_gradient, screening
 from reflr.fitting.preconditioners import BlockJacobi, Jacobi, Spectral
-from reflr.fitting.primal_dual import in_row_span, primal_dual
 from reflr.fitting.products import HessianProducts
 from reflr.fitting.refinement import refined_by_factor, refined_by_products
 from reflr.fitting.start import base_rate
@@ -48,9 +48,32 @@ def scores_apart(objective, theta):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("preconditioner", [None, BlockJacobi])
-def test_primal_dual_steps_end_beside_the_optimum(seed, preconditioner):
+def test_interior_point_steps_end_beside_the_optimum(seed, preconditioner):
     objective = objective_of(Problem(*raw_classes(seed), l2=1, multinomial=True))
-    assert scores_apart(objective, primal_dual(objective, preconditioner)) < 1e-6
+    assert scores_apart(objective, interior_point(objective, preconditioner)) < 1e-6
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("l2", [0, 0.5])
+def test_interior_point_steps_find_the_zeros_of_a_lasso(classes, l2):
+    X, y = raw_classes(1, classes=classes)
+    weights = np.linspace(1, 3, len(y))
+    problem = Problem(X, y, l1=1, l2=l2, sample_weight=weights, multinomial=classes > 2)
+    objective = objective_of(problem)
+    found = objective.scaling.to_user(interior_point(objective))
+    right = np.atleast_2d(certify(problem).model.coef)
+    assert (right == 0).any()
+    np.testing.assert_allclose(found[:, :-1], right, rtol=1e-3, atol=0)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_eras_of_a_growing_quantity_keep_the_promise(penalty):
+    """Each class is a run of years, and only a column that grows to 1e12 tells them apart."""
+    rng = np.random.default_rng(0)
+    years = np.arange(105)
+    X = np.exp(np.outer(years, [0.01, 0.05, 0.1, 0.15, 0.27]) + 0.1 * rng.random((105, 5)))
+    problem = Problem(np.c_[X, rng.random((105, 2))], years // 5, multinomial=True, **{penalty: 1})
+    assert promised_error(problem, fit(problem).parameters(problem), proved(problem)) < 1e-12
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -4,17 +4,16 @@ It only proposes the active set, so a poor result costs time, never accuracy. Se
 Saunders (2014), "Proximal Newton-type methods for minimizing composite functions".
 """
 
-from collections import deque
-
 import numpy as np
 
 from reflr.fitting import tuning
 from reflr.fitting.factor import HessianMatrix, Method, cheapest_method, damping_at
+from reflr.fitting.interior_point import interior_point
 from reflr.fitting.lasso.proximal_gradient import accelerated
 from reflr.fitting.objective import Point, ScaledObjective, distance
 from reflr.fitting.products import HessianProducts, products_suit
 from reflr.fitting.start import base_rate, sample_of
-from reflr.numerics.arrays import Floats, floats
+from reflr.numerics.arrays import Floats, Mask, floats
 from reflr.numerics.newton import newton
 from reflr.penalty import soft_threshold
 
@@ -58,7 +57,10 @@ def _minimised(objective: ScaledObjective, theta: Floats, close: float) -> Float
     steps = _ProximalSteps(objective, close)
     point = objective.at(theta)
     iterates = newton(point, steps, objective.line, tuning.MOST_STEPS, tuning.TRUSTED_MOVE)
-    return deque(iterates, maxlen=1)[0].point.theta
+    for iterate in iterates:
+        if steps.is_struggling(iterate.point):
+            return interior_point(objective)
+    return iterate.point.theta
 
 
 class _ProximalSteps:
@@ -68,6 +70,7 @@ class _ProximalSteps:
         self.objective = objective
         self.close = close
         self._count = 0
+        self._factorisations = 0.0  # counted in those of the whole Hessian
         self._progress = tuning.FIRST_PROGRESS * objective.total_weight
         self._shifted = np.inf  # weight can move among dependent columns without moving a score
 
@@ -88,6 +91,22 @@ class _ProximalSteps:
         self._progress = abs(np.vdot(point.gradient, step) + of_lasso)
         self._shifted = (np.abs(step) * objective.scaling.size * (objective.lasso > 0)).max()
         return step if np.isfinite(self._progress) else None
+
+    def is_struggling(self, point: Point) -> bool:
+        """Whether the interior-point method would be quicker, even from the beginning."""
+        data = self.objective.data
+        if data.rows.is_sparse or data.parameters > tuning.LARGEST_PROXIMAL:
+            return False
+        is_flung = (
+            self._count > tuning.FLUNG_PATIENCE and np.abs(point.z).max() > tuning.FLAT_BEYOND
+        )
+        return bool(is_flung or self._factorisations > tuning.MOST_FACTORISATIONS)
+
+    def _solved(self, free: Mask, slope: Floats) -> Floats:
+        data = self.objective.data
+        if len(data) < data.parameters and data.scores > 1:  # else the Hessians cost far more
+            self._factorisations += (np.count_nonzero(free) / data.parameters) ** 3
+        return -self._hessian.solve_among(free, slope)
 
     def _make_hessian(self, z: Floats) -> None:
         objective = self.objective
@@ -120,15 +139,16 @@ class _ProximalSteps:
             entering = (
                 (w == 0) & (np.abs(g) > strengths * tuning.ENTERS_ABOVE) & penalised & arrived
             )
-            if arrived and count and not entering.any():
+            is_done = arrived and count and not entering.any()
+            if is_done or self._factorisations > tuning.MOST_FACTORISATIONS:
                 break
             signs = np.where(entering, -np.sign(g), np.sign(w)) * penalised
             slope = g + strengths * signs
             free = (signs != 0) | ~penalised
-            step = -self._hessian.solve_among(free, slope)
+            step = self._solved(free, slope)
             while (backwards := entering & (step * signs < 0)).any():
                 free &= ~backwards
-                step = -self._hessian.solve_among(free, slope)
+                step = self._solved(free, slope)
             if not -np.inf < np.vdot(slope, step) < 0:
                 break
             crossings = np.where(step * signs < 0, -w / step, np.inf)
