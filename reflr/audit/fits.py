@@ -9,6 +9,7 @@ import numpy as np
 from reflr.audit.causes import Explanation
 from reflr.audit.diagnosis import Stop, diagnose
 from reflr.audit.measures import (
+    changed_classes,
     correct_digits,
     dependence_is_rounded,
     excess_loss,
@@ -16,6 +17,7 @@ from reflr.audit.measures import (
     predicts_to,
     probability_error,
 )
+from reflr.audit.verdicts import Verdict, predicts_alike
 from reflr.data.containers import as_frame
 from reflr.data.features import read_matching
 from reflr.data.numbers import any_reals, positive
@@ -43,12 +45,18 @@ class FitReport(Printable):
     ok : bool
         Whether every parameter has the digits that were asked for, and every predicted probability
         as many decimal places. What rounding the optimum to float64 does is not held against it.
+    verdict : {"right", "loose", "wrong"}
+        ``"right"`` if ``ok``. ``"loose"`` if there is evidence that a solver stopped early on this
+        very objective, no probability is off by more than 0.01, and the excess loss is under 0.1%
+        of the null model's loss. Anything else is ``"wrong"``.
     digits : float
         The correct digits of its worst parameter, by the measure of :func:`reflr.fit`.
     excess_loss : float
         Its objective F, less the least possible. NaN if there is no optimum.
     probability_error : float
         The largest error in a predicted probability, over the problem's rows. NaN likewise.
+    changed_classes : int or None
+        The number of those rows whose predicted class is not the optimum's. ``None`` likewise.
     cause : str or None
         ``None`` if ``ok``. Another problem was solved: ``"penalty scale"``,
         ``"intercept penalised"``, ``"standardised columns"``, ``"weights ignored"``,
@@ -86,6 +94,8 @@ class FitReport(Printable):
     optimum: Floats | None
     _rows: list[list[str]] = field(default_factory=list)
     implied_l1: float | None = None
+    verdict: Verdict = "wrong"
+    changed_classes: int | None = None
 
     def _table(self) -> Table:
         digits = f"{math.floor(10 * self.digits) / 10} correct digits"
@@ -93,10 +103,16 @@ class FitReport(Printable):
             return Table("Wrong: no optimum", ["", "given"], self._rows, [self.detail])
         measures = (
             f"Excess loss {self.excess_loss:.2g}. "
-            f"Largest error in a probability {self.probability_error:.2g}."
+            f"Largest error in a probability {self.probability_error:.2g}. "
+            f"Predicted classes that change: {self.changed_classes:,}."
         )
+        headings = {
+            "right": f"Right: {digits}",
+            "loose": f"Loose: {digits}. The right objective, stopped early",
+            "wrong": f"Wrong: {digits}. Cause: {self.cause}",
+        }
         return Table(
-            f"Right: {digits}" if self.ok else f"Wrong: {digits}. Cause: {self.cause}",
+            headings[self.verdict],
             ["", "given", "optimum", "digits"],
             self._rows,
             [measures, self.detail] if self.detail else [measures],
@@ -208,8 +224,11 @@ def report_on(problem: Problem, given: Floats, digits: float, stop: Stop) -> Fit
     if not optima.unique:
         how = " up to rounding" if dependence_is_rounded(problem) else ""
         sentences.append(f"{why_many(problem)}{how}, so the optimum shown is one of many.")
+    is_loose = why.cause == "not converged" and predicts_alike(problem, given, optima.one)
     return FitReport(
         ok=ok,
+        verdict="right" if ok else "loose" if is_loose else "wrong",
+        changed_classes=changed_classes(problem, given, optima.one),
         digits=float(each.min()),
         excess_loss=excess_loss(problem, given, optima.one),
         probability_error=probability_error(problem, given, optima.one),

@@ -66,6 +66,19 @@ def probability_error(
     return float(np.abs(probabilities(z + change) - probabilities(z)).max())
 
 
+@np.errstate(all="ignore")
+def changed_classes(problem: Problem, given: Floats, optimum: Floats) -> int:
+    """The number of the problem's rows whose likeliest class is not the optimum's, ties aside."""
+    objective = objective_of(problem)
+    ours = objective.scores(optimum)
+    theirs = ours + objective.times(objective.centred(given - optimum))
+    if not problem.multinomial:
+        ours, theirs = (np.column_stack([np.zeros_like(z), z]) for z in (ours, theirs))
+    chosen = ours[np.arange(len(ours)), theirs.argmax(axis=1)]
+    is_changed = (chosen < ours.max(axis=1) - SAME_SCORES) | np.isnan(theirs).any(axis=1)
+    return len(np.unique(problem.observations.sources()[is_changed]))
+
+
 def predicts_to(digits: float, problem: Problem, given: Floats, optimum: Floats) -> bool:
     """Whether every probability has these decimal places, as far as float64 parameters allow.
 

@@ -1,0 +1,75 @@
+"""Loose is for the right objective, stopped early but near the optimum, and for nothing else."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from reflr import Problem, audit, fit
+from tests.support import class_sample, sample
+
+X, y = sample(0, rows=300)
+WEIGHTS = np.random.default_rng(0).integers(1, 6, 300)
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.mark.parametrize(
+    ("settings", "verdict"),
+    [
+        ({"solver": "newton-cholesky", "tol": 1e-12}, "right"),
+        ({}, "loose"),
+        ({"max_iter": 1}, "wrong"),
+    ],
+)
+def test_each_verdict_heads_its_report(settings, verdict):
+    fitted = LogisticRegression(**settings).fit(X, y)
+    for report in (
+        audit.estimator(fitted, X, y),
+        audit.coefficients(Problem(X, y, l2=1), fitted.coef_, fitted.intercept_),
+    ):
+        assert (report.verdict, report.ok) == (verdict, verdict == "right")
+        assert report.cause == (None if report.ok else "not converged")
+        assert str(report).startswith(verdict.capitalize())
+
+
+@pytest.mark.parametrize(("X", "y"), [(X, y), class_sample(0, classes=4)], ids=["two", "many"])
+def test_the_effect_on_predictions_is_what_scikit_learn_shows(X, y):
+    early = LogisticRegression(max_iter=1).fit(X, y)
+    tight = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    report = audit.estimator(early, X, y)
+    assert report.changed_classes == (early.predict(X) != tight.predict(X)).sum() > 0
+    error = np.abs(early.predict_proba(X) - tight.predict_proba(X)).max()
+    assert report.probability_error == pytest.approx(error)
+    assert f"classes that change: {report.changed_classes}." in str(report)
+
+
+def test_a_group_is_one_row_and_a_tie_is_no_change():
+    groups = Problem([1, 2, 3], [1, 2, 3], trials=4)  # the middle row is a tie
+    model = fit(groups)
+    assert audit.coefficients(groups, -model.coef, -model.intercept).changed_classes == 2
+
+
+@pytest.mark.parametrize(
+    "meant", [{"l2": 1.2}, {"l2": 0.5}, {"l2": 1, "sample_weight": 1 + WEIGHTS / 50}]
+)
+def test_another_objective_is_wrong_however_alike_it_predicts(meant):
+    fitted = LogisticRegression().fit(X, y)
+    report = audit.coefficients(Problem(X, y, **meant), fitted.coef_, fitted.intercept_)
+    assert report.probability_error < 0.01
+    assert report.verdict == "wrong"
+
+
+def test_with_no_optimum_nothing_is_loose():
+    labels = X[:, 0] > 0
+    report = audit.estimator(LogisticRegression(C=np.inf).fit(X, labels), X, labels)
+    assert (report.verdict, report.cause, report.changed_classes) == ("wrong", "no optimum", None)
+
+
+def test_a_rare_event_at_twice_its_probability_is_not_loose():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((5000, 1))
+    y = rng.random(5000) < expit(X[:, 0] / 4 - 6.5)
+    report = audit.estimator(LogisticRegression(tol=5e-3).fit(X, y), X, y)
+    assert report.probability_error < 0.01
+    assert (report.verdict, report.cause) == ("wrong", "not converged")
