@@ -33,6 +33,7 @@ from reflr.fitting.verbs import certify, fit
 from reflr.inference import Inference, RatioTest, infer, likelihood_ratio_test
 from reflr.model import Contrasts, Model
 from reflr.problem import Problem
+from reflr.proof_files import write_proof
 from reflr.training import Run, Status, train
 
 __version__ = "0.3.0"
@@ -83,4 +84,5 @@ __all__ = [
     "textbook",
     "train",
     "train_test_split",
+    "write_proof",
 ]

@@ -1,7 +1,8 @@
 """The ways in which reflr declines to answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Literal
 
 
@@ -37,6 +38,9 @@ class RankDeficientError(ReflrError):
         The names of the columns that take part in a dependence.
     up_to_rounding : bool
         Whether some dependence holds only within a few ulps of the entries.
+    relations : list of lists of fractions.Fraction
+        Each has a number for each column and then any intercept, and scores every row 0. With fewer
+        rows than parameters, they are those among the first columns. A lasso's tie has none.
 
     Examples
     --------
@@ -47,11 +51,22 @@ class RankDeficientError(ReflrError):
     """
 
     def __init__(
-        self, message: str, *, columns: Sequence[str] = (), up_to_rounding: bool = False
+        self,
+        message: str,
+        *,
+        columns: Sequence[str] = (),
+        up_to_rounding: bool = False,
+        relations: Callable[[], list[list[Fraction]]] = list,
     ) -> None:
         super().__init__(message)
         self.columns = tuple(columns)
         self.up_to_rounding = up_to_rounding
+        self._relations = relations
+
+    @cached_property
+    def relations(self) -> list[list[Fraction]]:
+        """Wide data are refused at once, and searched for a relation only if one is asked for."""
+        return self._relations()
 
 
 class SeparationError(ReflrError):

@@ -9,9 +9,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from reflr import checker
+from reflr.data import hexadecimal
 from reflr.data.containers import refuse_where, require_same_index, require_type
 from reflr.data.features import column_names, intercept_name, read_features
 from reflr.data.labels import encode, encode_many, read_with_levels
+from reflr.data.limits import MOST_WRITTEN_ENTRIES
 from reflr.data.numbers import Converted, flag, non_negative, row_counts, row_numbers
 from reflr.data.observations import Observations
 from reflr.data.remainders import remainder
@@ -86,6 +89,8 @@ class Problem(Printable):
         A name for each column and for any intercept.
     parameter_names : list of str
         A name for each parameter.
+    data_hash : str
+        What the checker prints for a proof file of this problem.
     observations : Observations
         The same problem in the form that reflr's solvers read.
     remainders : dict or None
@@ -214,6 +219,14 @@ class Problem(Printable):
         terms = self.term_names
         return names_by_class(self.classes.tolist(), terms) if self.multinomial else terms
 
+    @property
+    def data_hash(self) -> str:
+        """The SHA-256 that the checker prints for a proof file of this problem.
+
+        It covers the numbers and the penalties, but no names. Dense and sparse data agree in it.
+        """
+        return checker.Problem(written(self)).hash()
+
     def with_penalty(self, *, l2: float | None = None, l1: float | None = None) -> "Problem":
         """The same data under another penalty. Nothing is copied or read again.
 
@@ -288,6 +301,32 @@ def altered(problem: Problem, **attributes: object) -> Problem:
 def renamed(problem: Problem, names: Sequence[str]) -> Problem:
     """The same problem with these names for its columns."""
     return altered(problem, feature_names=tuple(names))
+
+
+def written(problem: Problem) -> dict[str, Any]:
+    """The problem as a proof file holds it."""
+    if (entries := problem.X.size + len(problem.y)) > MOST_WRITTEN_ENTRIES:
+        raise InputError(
+            f"A proof file holds at most {MOST_WRITTEN_ENTRIES:,} entries of X and y, but the "
+            f"problem has {entries:,}. certify takes more."
+        )
+
+    def by_row(values: Floats | None, default: float) -> Floats:
+        return np.full(len(problem.y), float(default)) if values is None else values
+
+    return {
+        "X": hexadecimal.of_matrix(problem.X),
+        "y": [*map(int, problem.y.tolist())],
+        "columns": problem.X.shape[1],
+        "classes": len(problem.classes),
+        "multinomial": problem.multinomial,
+        "intercept": problem.intercept,
+        "weights": hexadecimal.of_floats(by_row(problem.sample_weight, 1)),
+        "trials": [*map(int, by_row(problem.trials, 1).tolist())],
+        "offset": hexadecimal.of_floats(by_row(problem.offset, 0)),
+        "l2": problem.l2.hex(),
+        "l1": problem.l1.hex(),
+    }
 
 
 def names_by_class(labels: Sequence[object], terms: Sequence[str]) -> list[str]:

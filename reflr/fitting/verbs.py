@@ -140,12 +140,16 @@ def certify(problem: Problem, digits: int = 20, *, progress: bool | None = None)
     if digits > MOST_CERTIFIED_DIGITS:
         raise InputError(f"certify takes at most {MOST_CERTIFIED_DIGITS:,} digits, not {digits:,}.")
     require_unchanged(problem)
-    if problem.l1:
-        intervals = _proved_with_zeros(problem, digits)
-    else:
-        intervals = _proved(search(problem, "certify", MOST_CERTIFIED_PARAMETERS), digits)
+    intervals = proved_intervals(problem, digits)
     model = _model(problem, _values(intervals))
     return Certificate(tuple(intervals), model, digits, tuple(problem.parameter_names))
+
+
+def proved_intervals(problem: Problem, digits: int) -> list[Interval]:
+    """An interval for each parameter that a model reports."""
+    if problem.l1:
+        return _proved_with_zeros(problem, digits)
+    return _proved(search(problem, "certify", MOST_CERTIFIED_PARAMETERS), digits)
 
 
 def search(

@@ -1,9 +1,11 @@
 """The verdicts as errors that name the columns, count the rows and give the remedy."""
 
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
+from reflr.data.observations import Observations
 from reflr.data.rounding import with_spread_slack
 from reflr.display import counted, listing
 from reflr.errors import ConvergenceError, RankDeficientError, SeparationError
@@ -12,7 +14,8 @@ from reflr.fitting.existence.dependence import relations
 from reflr.fitting.existence.pairs import classes_of_pairs
 from reflr.fitting.existence.separation import find_separation
 from reflr.fitting.existence.witnesses import Relation, Separation
-from reflr.numerics.arrays import Mask
+from reflr.numerics.arrays import Mask, dense, with_ones
+from reflr.numerics.rationals import null_space
 from reflr.problem import Problem
 
 _HANGS_ON_ROUNDING = "Any optimum would hang on the last bits of the input."
@@ -28,7 +31,16 @@ def too_few_rows(problem: Problem) -> RankDeficientError:
         f"{parameters:,} parameters ({_names(problem, list(range(parameters)))}). "
         "Use fewer columns, or set l2 > 0 for a unique penalised fit.",
         columns=problem.term_names,
+        relations=partial(_among_first_columns, problem.observations),
     )
+
+
+def _among_first_columns(data: Observations) -> list[list[Fraction]]:
+    """One more column than there are rows is enough for a relation."""
+    places = np.arange(data.distinct_rows + 1)
+    rows = data.keep(places).rows
+    found = null_space(dense(with_ones(rows.matrix(), rows.intercept))).values()
+    return [[*v, *[Fraction(0)] * (data.width - len(v))] for v in found]
 
 
 def require_optimum(problem: Problem, attempt: Attempt) -> None:
@@ -90,6 +102,7 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
         "Drop one column from each relation, or set l2 > 0 for a unique penalised fit.",
         columns=[problem.term_names[j] for j in sorted(set().union(*groups))],
+        relations=partial(list, [[*map(Fraction, relation.vector)] for relation in found]),
         up_to_rounding=rounded,
     )
 

@@ -1,0 +1,375 @@
+"""Check a reflr proof file without reflr: ``python checker.py proof.json``.
+
+Only this file has to be trusted. It computes with integers and fractions, and believes nothing in
+the witness. A row x has the score zₖ = x · θₖ for each class k, and nₖ is its weighted count of
+that class. Of two classes, the first has the score 0. With w for θ without its intercepts,
+
+    F(θ) = Σ over rows Σₖ nₖ (log Σ exp(z) − zₖ) + l2 Σ w² / 2 + l1 Σ |w|
+
+is the objective. The page "Proof files" of reflr's manual has the format and the whole argument.
+"""
+
+import hashlib
+import json
+import math
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from itertools import product
+from typing import Any, NamedTuple
+
+MOST_BYTES = 2**27
+MOST_CHARACTERS = 4_000  # of one number, whose exponent has at most four digits
+MOST_PRODUCTS = 30_000_000  # in any one stage
+
+Vector = dict[int, Fraction]  # the entries that are not 0, by their place
+ZERO, ONE = Fraction(0), Fraction(1)
+
+
+class Refusal(Exception):
+    """The file does not prove its claim."""
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Refusal(otherwise)
+
+
+def limit(count: int, what: str, most: int = MOST_PRODUCTS) -> None:
+    require(count <= most, f"past a limit: over {most:,} {what}")
+
+
+def fields(value: Any, name: str, keys: str) -> list[Any]:
+    require(type(value) is dict and set(value) == set(keys.split()), f"{name} needs just: {keys}")
+    return [value[key] for key in keys.split()]
+
+
+def listed(value: Any, name: str, length: int | None = None) -> list[Any]:
+    require(type(value) is list, f"{name} is not a list")
+    require(length in (None, len(value)), f"{name} has {len(value)} entries, not {length}")
+    return list(value)
+
+
+def whole(value: Any, name: str, most: int) -> int:
+    require(type(value) is int and 0 <= value <= most, f"{name} is not a whole number in range")
+    return int(value)
+
+
+def matched(value: Any, name: str, pattern: str) -> re.Match[str]:
+    is_short = type(value) is str and len(value) <= MOST_CHARACTERS
+    if is_short and (match := re.fullmatch(pattern, value, re.ASCII)):
+        return match
+    raise Refusal(f"{name} holds {value!a:.40}, which is malformed, too long or too large")
+
+
+def hexadecimal(value: Any, name: str) -> Fraction:
+    match = matched(value, name, r"(-?0x[0-9a-f]+)(?:\.([0-9a-f]+))?p([+-]?\d{1,4})")
+    before, after, exponent = match.groups("")
+    return int(before + after, 16) * Fraction(2) ** (int(exponent) - 4 * len(after))
+
+
+def rational(value: Any, name: str) -> Fraction:
+    return Fraction(matched(value, name, r"-?\d+(/[1-9]\d*|(\.\d+)?([eE][+-]?\d{1,4})?)")[0])
+
+
+def vector(value: Any, name: str, length: int, read: Callable[..., Fraction]) -> Vector:
+    """From a list of all the entries, or an object of some by their places."""
+    if type(value) is dict:
+        places = (int(matched(key, name, r"0|[1-9]\d*")[0]) for key in value)
+        entries = {whole(j, f"a place in {name}", length - 1): value[str(j)] for j in places}
+    else:
+        entries = dict(enumerate(listed(value, name, length)))
+    v = {j: x for j in sorted(entries) if (x := read(entries[j], name))}
+    odd = {x.denominator // (x.denominator & -x.denominator) for x in v.values()}
+    limit(sum(map(int.bit_length, odd)), f"bits in the denominators of {name}", 10_000)
+    return v
+
+
+def dot(u: Vector, v: Vector) -> Fraction:
+    return sum((x * v[j] for j, x in u.items() if j in v), ZERO)
+
+
+def combined(terms: Iterable[tuple[Fraction, Vector]]) -> Vector:
+    """Σ c v."""
+    total: Vector = defaultdict(Fraction)
+    for c, v in terms:
+        for j, x in v.items():
+            total[j] += c * x
+    return {j: x for j, x in total.items() if x}
+
+
+def size(v: Vector) -> Fraction:
+    """Σ |v|, which is at least the length of v."""
+    return sum(map(abs, v.values()), ZERO)
+
+
+def exp_bounds(t: Fraction, bits: int) -> tuple[int, int]:
+    """Whole numbers low ≤ exp(−t) × 2**bits ≤ high, for t ≥ 0. Every step rounds outward."""
+    if t > bits:
+        return 0, 1
+    one = 2**bits
+    halvings = math.ceil(t).bit_length() + 1
+    x = t * one / 2**halvings  # at most a half, in units of 1 / one
+    low = high = n = 0
+    low_term = high_term = one
+    while high_term > 1:  # the series of exp(x)
+        low, high, n = low + low_term, high + high_term, n + 1
+        low_term = low_term * math.floor(x) // (n * one)
+        high_term = -(-high_term * math.ceil(x) // (n * one))
+    high += 2 * high_term  # each term that is left is at most half of the one before
+    for _ in range(halvings):
+        low, high = low * low // one, -(-high * high // one)
+    return one * one // high, -(-one * one // low)
+
+
+class Row(NamedTuple):
+    x: Vector  # it ends in a 1 if there is an intercept
+    n: Vector  # by class
+    offset: Fraction
+
+
+class Problem:
+    """θ is one vector: the columns and any intercept, and if ``multinomial`` class by class."""
+
+    def __init__(self, value: Any) -> None:
+        keys = "X y weights trials offset columns classes multinomial intercept l2 l1"
+        X, *by_row, columns, classes, many, intercept, l2, l1 = fields(value, "problem", keys)
+        require(type(many) is type(intercept) is bool, "multinomial or intercept is not a boolean")
+        self.multinomial = many
+        self.columns = whole(columns, "columns", MOST_PRODUCTS)
+        self.width = self.columns + intercept
+        self.classes = range(whole(classes, "classes", 1_000 if many else 2))
+        self.parameters = self.width * (classes if many else 1)
+        self.l2, self.l1 = hexadecimal(l2, "l2"), hexadecimal(l1, "l1")
+        require(min(self.l2, self.l1) >= 0, "a penalty is negative")
+        require(classes >= 2 and columns and listed(X, "X"), "the problem is empty")
+        y, weights, trials, offset = (listed(each, "a list by row", len(X)) for each in by_row)
+        self.rows = []
+        for i in range(len(X)):
+            x = vector(X[i], f"row {i} of X", columns, hexadecimal)
+            weight = hexadecimal(weights[i], f"weight {i}")
+            shift = hexadecimal(offset[i], f"offset {i}")
+            m = whole(trials[i], f"trials {i}", 2**1024)
+            k = whole(y[i], f"y {i}", classes - 1 if many else m)
+            require(weight >= 0, f"weight {i} is negative")
+            require(not many or (m == 1 and not shift), "many classes have no groups or offsets")
+            n = combined([(weight, {k: ONE} if many else {0: Fraction(m - k), 1: Fraction(k)})])
+            self.rows.append(Row(x | {columns: ONE} if intercept else x, n, shift))
+        limit(classes * sum(1 + len(row.x) for row in self.rows), "entries of X for all classes")
+
+    def features(self, row: Row, k: int) -> Vector:
+        """The vector whose product with θ is the row's score for class k, but for the offset."""
+        if self.multinomial:
+            return {k * self.width + j: x for j, x in row.x.items()}
+        return row.x if k else {}
+
+    def probabilities(self, row: Row, theta: Vector, bits: int) -> list[Fraction]:
+        """Lower bounds. The true ones sum to 1, so none is off by more than these fall short."""
+        z = [dot(self.features(row, k), theta) + k * row.offset for k in self.classes]
+        top = max(z)
+        lows, highs = zip(*(exp_bounds(top - score, bits) for score in z), strict=True)
+        return [Fraction(low * 2**bits // sum(highs), 2**bits) for low in lows]
+
+    def constraints(self, theta: Vector) -> tuple[set[int], list[range]]:
+        """The coefficients that l1 holds at 0, and the groups that are centred to sum to 0."""
+        count, width, columns = self.parameters, self.width, self.columns
+        held = {j for j in range(count) if self.l1 and j % width < columns and j not in theta}
+        # Adding one number to a group, which has an entry in each class, leaves F as it is.
+        first = columns if self.l1 or self.l2 else 0
+        return held, [range(j, count, width) for j in range(first, width) if self.multinomial]
+
+    def hash(self) -> str:
+        vectors = [{0: self.l2, 1: self.l1}]
+        vectors += [v for x, n, offset in self.rows for v in (x, n, {0: offset})]
+        lines = [f"{self.columns} {self.width} {len(self.classes)} {self.multinomial:d}"]
+        for v in vectors:
+            lines += [" ".join(f"{j}:{x.numerator:x}/{x.denominator:x}" for j, x in v.items() if x)]
+        return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+class Frame:
+    """The witness's coordinates u, in which θ = point + basis · u."""
+
+    def __init__(self, problem: Problem, witness: Any) -> None:
+        point, basis, self.pairs, bits = fields(witness, "witness", "point basis pairs bits")
+        basis = listed(basis, "basis", problem.parameters)
+        self.problem = problem
+        self.point = vector(point, "point", problem.parameters, hexadecimal)
+        self.held, centred = problem.constraints(self.point)
+        self.dimensions = problem.parameters - len(self.held) - len(centred)
+        self.basis = [vector(v, "basis", self.dimensions, hexadecimal) for v in basis]
+        require(not any(self.basis[j] for j in self.held), "the basis moves a coefficient from 0")
+        for group in centred:
+            require(not sum(self.point.get(j, 0) for j in group), "the point is not centred")
+            require(not combined((ONE, self.basis[j]) for j in group), "the basis is not centred")
+        cost = (whole(bits, "bits", 10_000) // 200) ** 3
+        limit(cost * len(problem.rows) * len(problem.classes), "products for the exponentials")
+        self.p = [problem.probabilities(row, self.point, bits) for row in problem.rows]
+        self.penalised = {j for j in range(len(basis)) if j % problem.width < problem.columns}
+
+    def along(self, v: Vector) -> Vector:
+        """How v · θ changes with u."""
+        return combined((x, self.basis[j]) for j, x in v.items())
+
+    def reach(self) -> Fraction:
+        """Show that some rows give a curvature of 1, and bound how fast their scores can part."""
+        problem, R = self.problem, ZERO
+        # The Hessian is Σ c v vᵀ over the ridge and each row's pairs of classes. Some will do.
+        terms = [(problem.l2, self.basis[j]) for j in self.penalised if problem.l2]
+        pairs = [listed(pair, "a pair", 3) for pair in listed(self.pairs, "pairs")]
+        limit(len(pairs) * sum(1 + len(v) for v in self.basis), "products for the pairs")
+        for i, a, b in pairs:
+            row = problem.rows[whole(i, "a pair's row", len(problem.rows) - 1)]
+            whole(a, "a pair's first class", whole(b, "its second", len(problem.classes) - 1) - 1)
+            speeds = [self.along(problem.features(row, k)) for k in problem.classes]
+            gaps = [combined([(ONE, speed), (-ONE, speeds[a])]) for speed in speeds]
+            R = max(R, 2 * max(map(size, gaps)))
+            terms.append((size(row.n) * self.p[i][a] * self.p[i][b], gaps[b]))
+        require(len(set(map(tuple, pairs))) == len(pairs), "a pair comes twice")
+        limit(sum(len(v) ** 2 for _, v in terms), "products for the Hessian")
+        lines = defaultdict(list)
+        for c, v in terms:
+            for j, x in v.items():
+                lines[j].append((c * x, v))
+        for j in range(self.dimensions):  # Gershgorin: no eigenvalue is below the least of these
+            line = combined(lines[j])
+            require(line.pop(j, 0) - size(line) >= 1, "the curvature is not shown to be at least 1")
+        return R
+
+    def radii(self) -> list[Fraction]:
+        """How far each parameter can be from the optimum.
+
+        Let u leave 0 along any ray. At first F falls no faster than ν, and at a distance t its
+        curvature is at least exp(−Rt). So if 4νR ≤ 1, F rises from t = 2ν on.
+        """
+        problem, rows = self.problem, self.problem.rows
+        of_loss = combined(
+            (size(row.n) * self.p[i][k] - row.n.get(k, 0), problem.features(row, k))
+            for (i, row), k in product(enumerate(rows), problem.classes)
+        )
+        w = {j: x for j, x in self.point.items() if j in self.penalised}
+        signs = {j: x / abs(x) for j, x in w.items()}
+        gradient = combined([(ONE, of_loss), (problem.l2, w), (problem.l1, signs)])
+        # An error in each probability changes no entry of the gradient by over `gain` times itself.
+        largest = max((abs(x) for row in rows if row.n for x in row.x.values()), default=ZERO)
+        gain = largest * sum(size(row.n) for row in rows)
+        error = max(1 - sum(p) for p in self.p)
+        nu = size(self.along(gradient)) + gain * error * sum(map(size, self.basis))
+        require(4 * nu * self.reach() <= 1, "the point is not shown to be near an optimum")
+        radii = [2 * nu * size(v) for v in self.basis]
+        if problem.l1:  # its term was taken as linear, and the held coefficients as fixed
+            require(all(radii[j] < abs(w[j]) for j in w), "a coefficient's sign is in doubt")
+            drift = gain * (error + largest * sum(radii))  # no probability outruns the scores
+            steepest = max((abs(of_loss.get(j, ZERO)) + drift for j in self.held), default=ZERO)
+            require(steepest < problem.l1, "a coefficient is not shown to stay at 0")
+        return radii
+
+
+def optimum(problem: Problem, claim: Any, witness: Any) -> list[str]:
+    _, intervals = fields(claim, "claim", "kind intervals")
+    intervals = [
+        listed(each, "an interval", 2)
+        for each in listed(intervals, "intervals", problem.parameters)
+    ]
+    ends = [[rational(end, "an interval") for end in each] for each in intervals]
+    frame = Frame(problem, witness)
+    for j, ((low, high), radius) in enumerate(zip(ends, frame.radii(), strict=True)):
+        inside = low + radius <= frame.point.get(j, 0) <= high - radius
+        require(inside, f"interval {j} is not shown to hold the optimum")
+    head = "The optimum exists and is unique" + ", once classes are centred" * problem.multinomial
+    return [head] + [f"Parameter {j} is from {a} to {b}" for j, (a, b) in enumerate(intervals)]
+
+
+def separation(problem: Problem, claim: Any, witness: Any) -> list[str]:
+    """Along a direction that lowers one row's loss and raises none, F falls for ever."""
+    _, direction, slack = fields(claim, "claim", "kind direction slack")
+    by_class: list[Vector] = [{} for _ in problem.classes]
+    for j, x in vector(direction, "direction", problem.parameters, rational).items():
+        by_class[j // problem.width if problem.multinomial else 1][j % problem.width] = x
+    slack = Slack(problem, slack, witness, len(by_class) * max(map(len, by_class)))
+    is_strict = False
+    for i, row in enumerate(problem.rows):
+        for own, rival in product(row.n, problem.classes):
+            sign = slack.sign(row, combined([(ONE, by_class[own]), (-ONE, by_class[rival])]))
+            require(sign >= 0, f"the direction favours a wrong class in row {i}")
+            is_strict |= sign > 0
+    require(is_strict, "the direction separates no row")
+    words = slack.qualified("The classes are separated, so there is no optimum")
+    return [*words, f"The direction is {json.dumps(direction)}"]
+
+
+def dependence(problem: Problem, claim: Any, witness: Any) -> list[str]:
+    """Along a relation no score changes, and so neither does F."""
+    _, relations, slack = fields(claim, "claim", "kind relations slack")
+    vectors = [
+        vector(v, "a relation", problem.width, rational) for v in listed(relations, "relations")
+    ]
+    slack = Slack(problem, slack, witness, sum(map(len, vectors)))
+    is_wide = sum(bool(row.n) for row in problem.rows) < problem.width  # then there must be one
+    require(all(vectors) and (vectors or is_wide), "a relation is missing, or is all zeros")
+    for (number, v), (i, row) in product(enumerate(vectors), enumerate(problem.rows)):
+        require(not (row.n and slack.sign(row, v)), f"relation {number} fails in row {i}")
+    words = slack.qualified("The columns are dependent, so no optimum is unique")
+    return words + [f"The relation {json.dumps(v)} scores every row 0" for v in relations]
+
+
+class Slack:
+    """How far rounding may have moved an entry x: a least amount, or a share of |x| if larger."""
+
+    def __init__(self, problem: Problem, value: Any, witness: Any, terms: int) -> None:
+        require(not (problem.l1 or problem.l2 or witness), "this claim has no penalty or witness")
+        limit(len(problem.rows) * terms, "products for the claim")
+        parts = fields(value, "slack", "least share")
+        self.least, self.share = (vector(v, "slack", problem.columns, rational) for v in parts)
+        require(min([0, *self.least.values(), *self.share.values()]) == 0, "a slack is negative")
+        self.words = f"An entry may be off by the larger of its column's {json.dumps(value)}"
+
+    def sign(self, row: Row, v: Vector) -> int:
+        """That of x · v, or 0 if the slack could make it so."""
+        relative = {j: self.share.get(j, 0) * abs(row.x.get(j, ZERO)) for j in v}
+        doubt = sum(abs(v[j]) * max(self.least.get(j, 0), relative[j]) for j in v)
+        value = dot(v, row.x)
+        return (value > doubt) - (value < -doubt)
+
+    def qualified(self, claim: str) -> list[str]:
+        return [f"UP TO ROUNDING: {claim}", self.words] if self.least or self.share else [claim]
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    require(len(dict(pairs)) == len(pairs), "a key comes twice, so readers could disagree")
+    return dict(pairs)
+
+
+def check(text: str | bytes) -> str:
+    """The claim in words, if the text of a file proves it. Else it raises ``Refusal``."""
+    limit(len(text), "bytes", MOST_BYTES)
+    try:
+        proof = json.loads(text, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"the file is cut, or is not JSON: {error}") from None
+    require(type(proof) is dict and proof.get("format") == "reflr-proof", "it is not a proof file")
+    require(repr(proof.get("version")) == "1", "this checker reads only version 1")
+    *_, data, claim, witness = fields(proof, "the file", "format version problem claim witness")
+    kinds = {"optimum": optimum, "separation": separation, "dependence": dependence}
+    require(type(claim) is dict and claim.get("kind") in [*kinds], "the claim is of no known kind")
+    problem = Problem(data)
+    words = ".\n  ".join(kinds[claim["kind"]](problem, claim, witness))
+    shape = f"{len(problem.rows)} by {problem.columns}, in {len(problem.classes)} classes"
+    return f"Proved. {words}.\nData: {shape}, with the SHA-256 {problem.hash()}"
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        require(len(arguments) == 1, "give the name of one proof file")
+        with open(arguments[0], "rb") as file:
+            print(check(file.read(MOST_BYTES + 1)))
+    except (Refusal, OSError) as error:
+        print(f"Refused: {error}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,206 @@
+"""The witness of an optimum: a point, and a basis in which a few rows give a curvature of 1.
+
+Nothing here has to be right. If it is not, the checker refuses the file.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_mat
+
+from reflr import checker
+from reflr.checker import ONE, Vector, combined
+from reflr.data.hexadecimal import of_fractions
+from reflr.data.observations import Observations
+from reflr.display.progress import tick
+from reflr.errors import InputError
+from reflr.numerics.arrays import AnyArray, evenly_spaced
+from reflr.numerics.balls import ball, balls, each, midpoint, precision
+from reflr.numerics.factors import stacked_qr, triangular_inverse
+from reflr.numerics.rank import spanning_columns
+
+MOST_DENSE = 300  # parameters: the checker multiplies about their cube of fractions
+MOST_DENSE_WITH_RIDGE = 60  # from here on the ridge's own basis is much the quicker to check
+SAMPLED_ROWS = 10  # for each parameter; a poor sample costs only digits
+ROUND_BITS = 40  # of the condition number, that one round in float64 removes
+TRUSTED_BITS = 30  # a round that removes fewer has left nothing
+
+
+def require_room(data: Observations, point: list[Fraction]) -> None:
+    count = sum(map(bool, point)) if data.l1 else data.parameters
+    if not data.l2 and count > MOST_DENSE:
+        raise InputError(
+            f"With no l2, a proof file has at most {MOST_DENSE} parameters that are not zero, but "
+            f"the optimum has {count:,}. Use certify, or add an l2."
+        )
+
+
+def witness(as_written: dict[str, Any], values: list[Fraction], bits: int) -> dict[str, Any]:
+    """For parameters that are right to about so many bits."""
+    problem = checker.Problem(as_written)
+    point = {j: _rounded(value, bits) for j, value in enumerate(values) if value}
+    held, centred = problem.constraints(point)
+    for *others, last in centred:
+        point[last] = -sum((point.get(j, 0) for j in others), Fraction(0))
+    free = {j: {j: ONE} for j in range(problem.parameters) if j not in held}
+    for *others, last in centred:
+        del free[last]
+        for j in others:
+            free[j][last] = -ONE
+    search = _Search(problem, point, bits)
+    is_wide = problem.l2 and len(free) > MOST_DENSE_WITH_RIDGE
+    found = search.by_ridge(free) if is_wide else None
+    if not found and len(free) <= MOST_DENSE:
+        found = search.by_sample(list(free.values()))
+    pairs, directions = found or ([], [])
+    basis: list[Vector] = [{} for _ in range(problem.parameters)]
+    for m, direction in enumerate(directions):
+        for j, x in direction.items():
+            basis[j][m] = x
+    return {
+        "point": of_fractions(point),
+        "basis": [*map(of_fractions, basis)],
+        "pairs": [[pair.row, *sorted([pair.leader, pair.rival])] for pair in pairs],
+        "bits": bits,
+    }
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A row's likeliest class and another, which add ``curvature`` × v vᵀ to the Hessian."""
+
+    row: int
+    leader: int
+    rival: int
+    curvature: Fraction
+
+
+_Found = tuple[list[_Pair], list[Vector]]  # the pairs, and the directions of the basis
+
+
+@dataclass(frozen=True)
+class _Search:
+    problem: checker.Problem
+    point: Vector
+    bits: int
+
+    def by_ridge(self, free: dict[int, Vector]) -> _Found | None:
+        """The ridge curves the coefficients, and the row most in doubt curves the intercepts.
+
+        Each coefficient moves the intercepts so as to leave that row's probabilities alone.
+        """
+        problem = self.problem
+        classes = len(problem.classes)
+        step = classes * _power_above(1 / (problem.l2 * classes**2))
+        if problem.width == problem.columns:
+            return [], [{j: step} for j in free]
+        by_row = map(self._pairs, range(len(problem.rows)))
+        pairs = max(by_row, key=lambda pairs: min(pair.curvature for pair in pairs))
+        if not all(pair.curvature for pair in pairs):
+            return None
+        x = problem.rows[pairs[0].row].x
+
+        def intercept(k: int, by: Fraction) -> Vector:
+            """A rise of class k's score above all the others, by ``by`` times their number."""
+            if not problem.multinomial:
+                return {problem.columns: by * classes * (2 * k - 1)}
+            places = range(problem.columns, problem.parameters, problem.width)
+            return {j: by * (classes * (m == k) - 1) for m, j in enumerate(places)}
+
+        directions = [intercept(p.rival, _power_above(1 / p.curvature)) for p in pairs]
+        for place in free:
+            k, j = divmod(place, problem.width) if problem.multinomial else (1, place)
+            if j < problem.columns:
+                back = intercept(k, -x[j] * step / classes) if j in x else {}
+                directions.append({place: step} | back)
+        return pairs, directions
+
+    def by_sample(self, free: list[Vector]) -> _Found | None:
+        """Of a sample of the rows, or else of all, as few pairs as there are dimensions."""
+        rows = self.problem.rows
+        largest = {j: (abs(x), i) for i, row in enumerate(rows) if row.n for j, x in row.x.items()}
+        sample = {i for _, i in largest.values()}  # a row for each rare column
+        sample.update(evenly_spaced(len(rows), SAMPLED_ROWS * len(free) + 1).tolist())
+        with precision(2 * self.bits):
+            return self._by_rows(sorted(sample), free) or self._by_rows(range(len(rows)), free)
+
+    def _by_rows(self, rows: list[int] | range, free: list[Vector]) -> _Found | None:
+        problem = self.problem
+        if not free:
+            return [], []
+        pairs = [pair for i in rows for pair in self._pairs(i) if pair.curvature]
+        penalised = {j for v in free for j in v if j % problem.width < problem.columns}
+        ridge = [(problem.l2, {j: ONE}) for j in penalised if problem.l2]
+        B = _roots([(pair.curvature, self._vector(pair)) for pair in pairs] + ridge, free)
+        if len(B) < len(free) or (first := _whitening(B, self.bits)) is None:
+            return None
+        chosen = spanning_columns(_product(B, first).astype(float).T, len(free))[0]
+        chosen = chosen[chosen < len(pairs)]
+        if (T := _whitening(np.vstack([B[chosen], B[len(pairs) :]]), self.bits)) is None:
+            return None
+        # Twice the basis gives a curvature of 4, which leaves room for what is off the diagonal.
+        columns = (zip(column, free, strict=True) for column in each(midpoint, 2 * T.T))
+        return [pairs[i] for i in chosen], [*map(combined, columns)]
+
+    def _pairs(self, i: int) -> list[_Pair]:
+        row = self.problem.rows[i]
+        p = self.problem.probabilities(row, self.point, self.bits)
+        leader = p.index(max(p))
+        mass = checker.size(row.n) * p[leader]
+        return [_Pair(i, leader, k, mass * p[k]) for k in self.problem.classes if k != leader]
+
+    def _vector(self, pair: _Pair) -> Vector:
+        row = self.problem.rows[pair.row]
+        signs = (ONE, pair.rival), (-ONE, pair.leader)
+        return combined((sign, self.problem.features(row, k)) for sign, k in signs)
+
+
+def _roots(terms: list[tuple[Fraction, Vector]], free: list[Vector]) -> AnyArray:
+    """B such that BᵀB is Σ c v vᵀ among the free directions."""
+    B = np.full((len(terms), len(free)), arb(0))
+    for row, (c, v) in zip(B, terms, strict=True):
+        row[:] = [ball(checker.dot(direction, v)) for direction in free]
+        row *= ball(c).sqrt()
+    return B
+
+
+def _whitening(B: AnyArray, bits: int) -> AnyArray | None:
+    """T such that B T has nearly orthonormal columns, by QR in float64 as often as it takes."""
+    identity = np.eye(B.shape[1])
+    T = balls(identity)
+    whitened = each(arb.mid, B)
+    for _ in range(bits // ROUND_BITS + 1):
+        tick()
+        sizes = abs(whitened).max(axis=0)
+        if (sizes == 0).any():
+            return None
+        units = each(lambda size: arb(2) ** -_exponent(midpoint(size)), sizes)
+        triangle = stacked_qr(identity * 2.0**-ROUND_BITS, (whitened * units).astype(float))
+        inverse = triangular_inverse(triangle)
+        T = _product(T * units, balls(inverse))
+        if np.abs(inverse).sum() < 2.0**TRUSTED_BITS:
+            return T
+        whitened = _product(B, T)
+    return None
+
+
+def _product(left: AnyArray, right: AnyArray) -> AnyArray:
+    """Of the midpoints."""
+    return np.array((arb_mat(left.tolist()) * arb_mat(right.tolist())).mid().tolist())
+
+
+def _exponent(value: Fraction) -> int:
+    """log₂|value|, to within 1."""
+    return value.numerator.bit_length() - value.denominator.bit_length()
+
+
+def _rounded(value: Fraction, bits: int) -> Fraction:
+    unit = Fraction(2) ** (_exponent(value) - bits)
+    return round(value / unit) * unit
+
+
+def _power_above(square: Fraction) -> Fraction:
+    """A power of two whose square is at least this."""
+    return Fraction(2) ** (_exponent(square) // 2 + 1)
