@@ -323,7 +323,7 @@ class Slack:
         limit(len(problem.rows) * terms, "products for the claim")
         parts = fields(value, "slack", "least share")
         self.least, self.share = (vector(v, "slack", problem.columns, rational) for v in parts)
-        require(min([0, *self.least.values(), *self.share.values()]) == 0, "a slack is negative")
+        require(min([ZERO, *self.least.values(), *self.share.values()]) == 0, "a slack is negative")
         self.words = f"An entry may be off by the larger of its column's {json.dumps(value)}"
 
     def sign(self, row: Row, v: Vector) -> int:

@@ -5,7 +5,6 @@ Decimals, fractions, long doubles and integers above 2**53 change when they are 
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -129,9 +128,8 @@ def _up_to_rounding(problem: Problem, error: RankDeficientError) -> RankDeficien
     if not {names[j] for j in np.unique(lost.indices)} & set(error.columns):
         return error
     message = f"{error} The dependence holds up to rounding: it is of the values in float64."
-    relations = partial(list, error.relations)
     return RankDeficientError(
-        message, columns=error.columns, up_to_rounding=True, relations=relations
+        message, columns=error.columns, up_to_rounding=True, relations=error.relations.copy
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, arb_mat
 
 from reflr import checker
-from reflr.checker import ONE, Vector, combined
+from reflr.checker import ONE, ZERO, Vector, combined
 from reflr.data.hexadecimal import of_fractions
 from reflr.data.observations import Observations
 from reflr.display.progress import tick
@@ -43,7 +43,7 @@ def witness(as_written: dict[str, Any], values: list[Fraction], bits: int) -> di
     point = {j: _rounded(value, bits) for j, value in enumerate(values) if value}
     held, centred = problem.constraints(point)
     for *others, last in centred:
-        point[last] = -sum((point.get(j, 0) for j in others), Fraction(0))
+        point[last] = -sum((point.get(j, ZERO) for j in others), ZERO)
     free = {j: {j: ONE} for j in range(problem.parameters) if j not in held}
     for *others, last in centred:
         del free[last]

@@ -78,8 +78,8 @@ def write_proof(
     >>> problem = reflr.Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1])
     >>> print(reflr.write_proof(problem, pathlib.Path(folder.name, "proof.json"), digits=6))
     Proved. The optimum exists and is unique.
-      Parameter 0 is from 1.2140274 to 1.2140277.
-      Parameter 1 is from -4.2490967 to -4.2490964.
+      Parameter 0 is from 1.2140275 to 1.2140277.
+      Parameter 1 is from -4.2490967 to -4.2490965.
     Data: 6 by 1, in 2 classes, with the SHA-256 ...
     >>> folder.cleanup()
     """
@@ -87,7 +87,7 @@ def write_proof(
     if digits > MOST_CERTIFIED_DIGITS:
         raise InputError(f"A proof has at most {MOST_CERTIFIED_DIGITS:,} digits, not {digits:,}.")
     require_unchanged(problem)
-    head = {"format": "reflr-proof", "version": 1, "problem": written(problem)}
+    head: Json = {"format": "reflr-proof", "version": 1, "problem": written(problem)}
     for claim, witness in _candidates(problem, head["problem"], digits):
         text = json.dumps(head | {"claim": claim, "witness": witness}, separators=(",", ":"))
         try:
@@ -155,7 +155,7 @@ def _whole(v: list[Fraction]) -> list[str]:
 
 def _slack(data: Observations, vectors: list[list[Fraction]]) -> Json:
     """That of each column which the vectors use, rounded up."""
-    used = np.array(vectors).reshape(-1, data.width).astype(bool).any(axis=0)[: data.columns]
+    used = np.array(vectors).reshape(-1, data.width)[:, : data.columns].astype(bool).any(axis=0)
     upward = Context(2, ROUND_CEILING)
     return {
         name: {str(j): f"{upward.plus(Decimal(each[j])):g}" for j in np.flatnonzero(used * each)}

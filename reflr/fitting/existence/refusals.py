@@ -102,7 +102,7 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
         "Drop one column from each relation, or set l2 > 0 for a unique penalised fit.",
         columns=[problem.term_names[j] for j in sorted(set().union(*groups))],
-        relations=partial(list, [[*map(Fraction, relation.vector)] for relation in found]),
+        relations=[[*map(Fraction, relation.vector)] for relation in found].copy,
         up_to_rounding=rounded,
     )
 
