@@ -71,6 +71,16 @@ CONVENTIONS = {
         "`liblinear` makes it a column of value `intercept_scaling`. The default is `C=1`. "
         "From 1.10, `alpha` is `1 / C`.",
     ),
+    "scikit-learn-sgd": Convention(
+        "alpha",
+        "n",
+        "l1_ratio",
+        0.0,
+        "1.9",
+        "free",
+        'For `SGDClassifier(loss="log_loss", penalty="elasticnet")`. Its default, `penalty="l2"`, '
+        "is `l1_ratio=0`. With many classes it fits each against the rest.",
+    ),
     "liblinear": Convention(
         "C",
         "",

@@ -1,6 +1,6 @@
 """The cause of a wrong fit. Each one rests on evidence, and without evidence none is named."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,28 +8,15 @@ from reflr.audit.causes import Explanation, other_problem
 from reflr.audit.iterates import Match, matching_iterate
 from reflr.audit.measures import correct_digits, excess_loss, probability_error
 from reflr.audit.neighbours import coefficients_of
-from reflr.data.spreads import spreads
+from reflr.audit.stops import DEFAULT_TOLERANCE, Stop, gradient_is_within
 from reflr.display import counted
-from reflr.numerics.arrays import Floats, floats
+from reflr.numerics.arrays import Floats
 from reflr.objective import objective_of
 from reflr.problem import Problem
 
-DEFAULT_TOLERANCE = 1e-4  # on the mean loss's gradient, as in scikit-learn's lbfgs and in glum
-MILD_UNITS = 10  # a gradient that is small only for columns in much smaller units shows nothing
-# An unfinished fit leaves every slope about as large. The exact optimum of another penalty leaves
-# the intercept's at rounding, which is smaller by at least this factor.
-STATIONARY = 1e-7
 MOST_PRINTED_DIGITS = 12  # the optimum that is rounded for comparison has no more
 SHIFT_MARGIN = 1  # in digits: a shift that is no larger than the other errors explains nothing
 LOST_DIGITS = 1  # on ordinary columns, the predictions have about as many digits as the parameters
-
-
-@dataclass(frozen=True)
-class Stop:
-    """What a fitted object records: its solver's tolerance, if any, and whether that gave up."""
-
-    tolerance: float | None = None
-    gave_up: bool = False
 
 
 @np.errstate(all="ignore")
@@ -63,7 +50,8 @@ def diagnose(
     unshifted, whole = (excess_loss(problem, each, optimum) for each in (centred, given))
     if unshifted > whole / 2:
         return found
-    drifted = stop.gave_up or _is_within(stop.tolerance or DEFAULT_TOLERANCE, problem, given)
+    usual = replace(stop, tolerance=stop.tolerance or DEFAULT_TOLERANCE)
+    drifted = stop.gave_up or usual.allows(problem, given, optimum)
     if found.cause in ("not converged", "unexplained") and not drifted:
         return Explanation("classes shifted", f"{shifted} Centred, they are still not right.")
     return replace(found, detail=f"{found.detail} {shifted}")
@@ -90,7 +78,7 @@ def _of_centred(
     return (
         other_problem(problem, given, excess_loss(problem, given, optimum))
         or _cancelled(problem, given, optimum, digits)
-        or _recorded_stop(problem, given, stop)
+        or _recorded_stop(problem, given, optimum, stop)
         or (_replayed_stop(match) if match else _unexplained(problem, given))
     )
 
@@ -125,16 +113,14 @@ def _rounded(given: Floats, optimum: Floats) -> Explanation | None:
     )
 
 
-def _recorded_stop(problem: Problem, given: Floats, stop: Stop) -> Explanation | None:
+def _recorded_stop(
+    problem: Problem, given: Floats, optimum: Floats, stop: Stop
+) -> Explanation | None:
     if stop.gave_up:
         return Explanation("not converged", "The fitted object records that its solver gave up.")
-    if stop.tolerance is None or not _is_within(stop.tolerance, problem, given):
+    if not stop.allows(problem, given, optimum):
         return None
-    return Explanation(
-        "not converged",
-        f"The fitted object's tolerance is {stop.tolerance:g}, and the gradient of the mean loss "
-        "is within it, so its solver was free to stop here. Tighten the tolerance.",
-    )
+    return Explanation("not converged", stop.why_allowed())
 
 
 def _replayed_stop(match: Match) -> Explanation:
@@ -149,7 +135,7 @@ def _unexplained(problem: Problem, given: Floats) -> Explanation:
     advice = (
         "Compare the data and the objective with the tool's, and read its own report on the fit."
     )
-    if _is_within(DEFAULT_TOLERANCE, problem, given):
+    if gradient_is_within(DEFAULT_TOLERANCE, problem, given):
         advice = (
             f"The gradient of the mean loss is under {DEFAULT_TOLERANCE:g}. An early stop leaves "
             "that, and so does an exact fit of slightly different data. To tell which, tighten "
@@ -157,34 +143,3 @@ def _unexplained(problem: Problem, given: Floats) -> Explanation:
         )
     said = "None of the usual slips explains these numbers, so no cause is named."
     return Explanation("unexplained", f"{said} {advice}")
-
-
-def _is_within(tolerance: float, problem: Problem, given: Floats) -> bool:
-    """Whether the gradient is one that a solver with this tolerance could leave."""
-    slopes = _least_slopes(problem, given)
-    standard = _in_standard_units(problem, slopes)
-    raw = np.abs(slopes).max()
-    scaled = np.abs(standard).max()
-    if problem.intercept and np.abs(standard[:, -1]).max() < STATIONARY * scaled:
-        return False
-    return bool(min(scaled, max(raw, scaled / MILD_UNITS)) <= tolerance)
-
-
-def _least_slopes(problem: Problem, given: Floats) -> Floats:
-    """The subgradient of the mean objective that is nearest to 0, with one row a score."""
-    objective = objective_of(problem)
-    g = objective.gradient(given)
-    of_lasso = np.where(given, np.sign(given) * objective.l1, -g).clip(-objective.l1, objective.l1)
-    return floats(g + of_lasso).reshape(objective.scores_a_row, -1)
-
-
-def _in_standard_units(problem: Problem, slopes: Floats) -> Floats:
-    """The same slopes if the columns were standardised."""
-    data = problem.observations
-    spread = spreads(problem.observations)
-    standard = slopes.copy()
-    if problem.intercept:
-        weights = data.weights()
-        standard[:, :-1] -= slopes[:, -1:] * (weights / weights.sum() @ data.rows.matrix())
-    standard[:, : data.columns] /= np.where(spread > 0, spread, 1)
-    return standard

@@ -1,26 +1,24 @@
 """Read the objective from another library's fitted object. Nothing here imports that library."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from reflr.audit.diagnosis import DEFAULT_TOLERANCE, Stop
+from reflr.audit import scikit_learn
 from reflr.audit.fits import FitReport, given_parameters, report_on
-from reflr.audit.neighbours import balancing, with_penalised_intercept
-from reflr.audit.readings import Reading, in_order, require
+from reflr.audit.one_against_rest import report_on_each
+from reflr.audit.pipelines import through_steps
+from reflr.audit.readings import Data, Reading, in_order, lineage, named, require, settings_of
 from reflr.audit.statsmodels_results import read_statsmodels
+from reflr.audit.stops import DEFAULT_TOLERANCE, Stop
 from reflr.conventions import to_reflr
+from reflr.data.containers import as_column, require_same_index
 from reflr.display.progress import shows_progress
 from reflr.errors import InputError
-from reflr.numerics.arrays import Floats, floats
 from reflr.problem import Problem
 
-STATSMODELS_TOLERANCE = 1e-5  # its default gtol
-
-# Settings that are read below, or that cannot change the optimum. Any other is refused.
-_SCIKIT_LEARN = """C alpha class_weight dual fit_intercept intercept_scaling l1_ratio max_iter
-    n_jobs penalty progress random_state solver tol verbose warm_start"""
 _GLUM = """alpha cat_missing_method cat_missing_name categorical_format check_input copy_X
     drop_first expected_information family fit_intercept force_all_finite gradient_tol
     hessian_approx interaction_separator l1_ratio link max_inner_iter max_iter random_state robust
@@ -30,8 +28,8 @@ _GLUM = """alpha cat_missing_method cat_missing_name categorical_format check_in
 @shows_progress
 def estimator(
     fitted: object,
-    X: object,
-    y: object,
+    X: object = None,
+    y: object = None,
     sample_weight: object = None,
     *,
     offset: object = None,
@@ -45,12 +43,17 @@ def estimator(
     Parameters
     ----------
     fitted : object
-        A scikit-learn ``LogisticRegression``, reflr's own, the result of a statsmodels ``Logit``,
-        ``MNLogit`` or binomial ``GLM``, or a binomial glum ``GeneralizedLinearRegressor``.
-    X : array_like or frame
-        What it was fitted on. For statsmodels, with or without the constant column.
-    y : array_like
-        The labels that it was fitted on. The object says which of them is the event.
+        scikit-learn's ``LogisticRegression``, ``LogisticRegressionCV`` or ``SGDClassifier`` with
+        the log loss, reflr's own estimator, or a binomial glum ``GeneralizedLinearRegressor``; a
+        ``Pipeline``, a search or a ``OneVsRestClassifier`` of one; or the result of a statsmodels
+        ``Logit``, ``MNLogit`` or binomial ``GLM``. A subclass is held to the objective of the class
+        that it extends.
+    X : array_like or frame, optional
+        What it was fitted on; for a pipeline, what its first step was given. A statsmodels result
+        keeps its own. If one is passed, it may have or lack the constant column.
+    y : array_like, optional
+        The labels that it was fitted on. The object says which of them is the event. A statsmodels
+        result keeps its own.
     sample_weight : array_like, optional
         The weights that it was fitted with. A statsmodels result keeps its own.
     offset : array_like, optional
@@ -64,6 +67,8 @@ def estimator(
     Returns
     -------
     FitReport
+        If each class has a binary model of its own, it has the worst one's verdict and cause, and
+        ``optimum`` holds their optima one after another.
 
     Raises
     ------
@@ -79,117 +84,98 @@ def estimator(
     >>> reflr.audit.estimator(LogisticRegression().fit(X, y), X, y, digits=2).ok
     True
     """
-    library = type(fitted).__module__.split(".")[0]
-    kind = type(fitted).__name__
-    data = {"y": y, "sample_weight": sample_weight, "offset": offset}
-    if library == "statsmodels" and hasattr(fitted, "params"):
-        reading = read_statsmodels(fitted, X, data, alpha, L1_wt)
-    elif (library, kind) not in _READERS:
-        raise InputError(
-            f"Cannot read a {kind}: only a fitted scikit-learn LogisticRegression, statsmodels "
-            "result or glum GeneralizedLinearRegressor. Use audit.coefficients for anything else."
-        )
-    elif not hasattr(fitted, "coef_"):
-        raise InputError(f"This {kind} has not been fitted.")
-    elif alpha is not None or L1_wt is not None:
-        raise InputError(f"A {kind} keeps its penalty, so alpha and L1_wt do not apply.")
+    data = Data(X, y, sample_weight, offset)
+    if any(library == "statsmodels" for library, _ in lineage(fitted)):
+        readings = [read_statsmodels(fitted, data, alpha, L1_wt)]
     else:
-        reading = _READERS[library, kind](fitted, X, data)
-    return report_on(reading[0], given_parameters(*reading), digits, _stop_of(fitted))
+        readings = _read(fitted, data)
+        if alpha is not None or L1_wt is not None:
+            kind = type(fitted).__name__
+            raise InputError(f"A {kind} keeps its penalty, so alpha and L1_wt do not apply.")
+    if len(readings) > 1:
+        return report_on_each(readings, digits)
+    (only,) = readings
+    given = given_parameters(only.problem, only.coef, only.intercept)
+    return report_on(only.problem, given, digits, only.stop)
 
 
-def _stop_of(fitted: Any) -> Stop:
-    """What the object records of how its solver stopped."""
-    if hasattr(fitted, "params"):
-        record = getattr(fitted, "mle_retvals", None) or {}
-        converged = record.get("converged", getattr(fitted, "converged", True))
-        if "gopt" not in record:  # only the quasi-Newton methods stop at a gradient, and keep it
-            return Stop(gave_up=not converged)
-        return Stop(fitted.mle_settings.get("gtol", STATSMODELS_TOLERANCE), not converged)
-    tolerance = getattr(fitted, "tol", None)
-    if hasattr(fitted, "gradient_tol"):  # glum's None stands for its default
-        tolerance = fitted.gradient_tol or DEFAULT_TOLERANCE
-    steps = np.max(getattr(fitted, "n_iter_", 0))
-    return Stop(tolerance, bool(steps >= getattr(fitted, "max_iter", np.inf)))
+def _read(fitted: object, data: Data) -> list[Reading]:
+    """One reading, or one for each class that is set against the rest."""
+    kind = type(fitted).__name__
+    for key, base in lineage(fitted).items():
+        if key in _READERS:
+            if data.X is None or data.y is None:
+                raise InputError(f"A {kind} does not keep its data. Pass X and y.")
+            return _READERS[key](fitted, base, data)
+    raise InputError(
+        f"Cannot read a {kind}: only scikit-learn's LogisticRegression, LogisticRegressionCV or "
+        "SGDClassifier, glum's GeneralizedLinearRegressor, a pipeline, search or "
+        "OneVsRestClassifier of one, or a statsmodels result. Use audit.coefficients for anything "
+        "else."
+    )
 
 
-def _scikit_learn(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
-    settings = _understood(fitted, _SCIKIT_LEARN)
-    many = len(fitted.classes_) > 2
-    ours = type(fitted).__module__ == "reflr.estimator"
-    if data["offset"] is not None:
-        raise InputError("scikit-learn's LogisticRegression takes no offset.")
-    coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
-    older = settings.get("penalty", "")
-    share = {"l1": 1.0, "l2": 0.0}.get(older, settings["l1_ratio"] or 0.0)
-    if "C" not in settings or (ours and fitted.alpha is not None):  # 1.10 calls its inverse alpha
-        settings["C"] = 1 / settings["alpha"] if settings["alpha"] else np.inf
-    penalty = to_reflr("scikit-learn", C=np.inf if older is None else settings["C"], l1_ratio=share)
-    X = in_order(X, getattr(fitted, "feature_names_in_", None), coef.shape[1])
-    options = {**penalty._asdict(), "intercept": fitted.fit_intercept, "multinomial": many}
-    options["positive"] = None if many else fitted.classes_[1]
-    problem = Problem(X, **data, **options)
-    if fitted.class_weight is not None:
-        weights = _class_weighted(problem, fitted.class_weight)
-        problem = Problem(X, data["y"], sample_weight=weights, **options)
-    theirs = fitted.classes_.tolist()
-    intercept = fitted.intercept_
-    # reflr's estimator keeps a class of weight 0, and rules it out by its intercept.
-    is_possible = np.broadcast_to(intercept, len(theirs)) != -np.inf
-    if set(problem.classes.tolist()) != set(fitted.classes_[is_possible].tolist()):
-        raise InputError(
-            f"y holds {problem.classes}, but the fit has the classes {fitted.classes_}."
-        )
-    if many:
-        order = [theirs.index(label) for label in problem.classes.tolist()]
-        coef = coef[order]
-        intercept = np.broadcast_to(intercept, len(theirs))[order]
-    if getattr(fitted, "solver_", fitted.solver) == "liblinear" and problem.intercept and not ours:
-        value = settings.get("intercept_scaling", 1.0)
-        coef = np.append(coef, fitted.intercept_ / value)
-        return with_penalised_intercept(problem, value), coef, None
-    return problem, coef, intercept
+def _pipeline(fitted: Any, _: type, data: Data) -> list[Reading]:
+    return _read(fitted.steps[-1][1], through_steps(fitted, data))
 
 
-def _class_weighted(problem: Problem, class_weight: str | Mapping[object, float]) -> Floats:
-    labels = problem.y.astype(np.intp)
-    weights = np.ones(len(labels)) if problem.sample_weight is None else problem.sample_weight
-    if class_weight == "balanced":
-        return floats(weights * balancing(problem.y, weights))
-    if not isinstance(class_weight, Mapping):
-        raise InputError(f"The setting class_weight={class_weight!r} is not understood.")
-    by_text = {str(label): weight for label, weight in class_weight.items()}  # 1 serves for "1"
-    factors = [class_weight.get(c, by_text.get(str(c), 1.0)) for c in problem.classes.tolist()]
-    return floats(weights * floats(factors)[labels])
+def _search(fitted: Any, _: type, data: Data) -> list[Reading]:
+    if not fitted.refit:
+        raise InputError("With refit=False a search keeps no model. Fit it with refit=True.")
+    if not hasattr(fitted, "best_estimator_"):
+        raise InputError(f"This {type(fitted).__name__} has not been fitted.")
+    return _read(fitted.best_estimator_, data)
 
 
-def _glum(fitted: Any, X: object, data: dict[str, Any]) -> Reading:
-    _understood(fitted, _GLUM)
+def _one_against_the_rest(fitted: Any, _: type, data: Data) -> list[Reading]:
+    if not hasattr(fitted, "estimators_"):
+        raise InputError(f"This {type(fitted).__name__} has not been fitted.")
+    if fitted.multilabel_:
+        raise InputError("A multilabel fit is not understood. Audit each of its estimators_.")
+    require_same_index(X=data.X, y=data.y, sample_weight=data.sample_weight)
+    y = as_column(data.y, "y", len(np.atleast_1d(np.asarray(data.y))))
+    labels = fitted.classes_.tolist()
+    if set(y.tolist()) != set(labels):
+        raise InputError(f"y does not hold the classes of the fit, {fitted.classes_}.")
+    events = labels[-len(fitted.estimators_) :]  # two classes need one model
+    return [
+        replace(reading, label=label)
+        for label, model in zip(events, fitted.estimators_, strict=True)
+        for reading in _read(model, replace(data, y=1 * (y == label)))
+    ]
+
+
+def _glum(fitted: Any, base: type, data: Data) -> list[Reading]:
+    settings_of(fitted, base, _GLUM)
     require("family", fitted.family_instance, "BinomialDistribution")
     require("link", fitted.link_instance, "LogitLink")
     if np.ndim(fitted.alpha):
         raise InputError("The setting alpha is understood only as one number.")
-    X = in_order(X, fitted.feature_names_, len(fitted.coef_))
-    problem = Problem(X, **data, intercept=fitted.fit_intercept, positive=1)
+    problem = Problem(
+        in_order(data.X, fitted.feature_names_, len(fitted.coef_)),
+        data.y,
+        sample_weight=data.sample_weight,
+        offset=data.offset,
+        intercept=fitted.fit_intercept,
+        positive=1,
+    )
     total = len(problem.y) if problem.sample_weight is None else problem.sample_weight.sum()
     penalty = to_reflr(
         "glum", alpha=fitted.alpha or 0, l1_ratio=fitted.l1_ratio, total_weight=total
     )
-    return problem.with_penalty(l2=penalty.l2, l1=penalty.l1), fitted.coef_, fitted.intercept_
+    problem = named(problem, data).with_penalty(l2=penalty.l2, l1=penalty.l1)
+    gave_up = bool(np.max(getattr(fitted, "n_iter_", 0)) >= fitted.max_iter)
+    stop = Stop(fitted.gradient_tol or DEFAULT_TOLERANCE, gave_up)
+    return [Reading(problem, fitted.coef_, fitted.intercept_, stop)]
 
 
-def _understood(fitted: Any, known: str) -> dict[str, Any]:
-    settings = dict(fitted.get_params())
-    defaults = type(fitted)().get_params()
-    for name, value in settings.items():
-        default = defaults[name]
-        if name not in known.split() and (type(value) is not type(default) or value != default):
-            raise InputError(f"The setting {name}={value!r} is not understood.")
-    return {name: value for name, value in settings.items() if str(value) != "deprecated"}
-
-
-_READERS = {
-    ("sklearn", "LogisticRegression"): _scikit_learn,
-    ("reflr", "LogisticRegression"): _scikit_learn,
+_READERS: dict[tuple[str, str], Callable[[Any, type, Data], list[Reading]]] = {
+    ("sklearn", "LogisticRegression"): scikit_learn.read_logistic,
+    ("sklearn", "LogisticRegressionCV"): scikit_learn.read_cross_validated,
+    ("sklearn", "SGDClassifier"): scikit_learn.read_sgd,
+    ("sklearn", "Pipeline"): _pipeline,
+    ("sklearn", "BaseSearchCV"): _search,
+    ("sklearn", "OneVsRestClassifier"): _one_against_the_rest,
+    ("reflr", "LogisticRegression"): scikit_learn.read_ours,
     ("glum", "GeneralizedLinearRegressor"): _glum,
 }

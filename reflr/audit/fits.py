@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reflr.audit.causes import Explanation
-from reflr.audit.diagnosis import Stop, diagnose
+from reflr.audit.diagnosis import diagnose
 from reflr.audit.measures import (
     changed_classes,
     correct_digits,
@@ -17,6 +17,7 @@ from reflr.audit.measures import (
     predicts_to,
     probability_error,
 )
+from reflr.audit.stops import Stop
 from reflr.audit.verdicts import Verdict, predicts_alike
 from reflr.data.containers import as_frame
 from reflr.data.features import read_matching

@@ -8,7 +8,7 @@ from reflr.errors import RankDeficientError
 from reflr.fitting.lasso import search
 from reflr.fitting.objective import scaled_objective
 from reflr.fitting.verbs import fit
-from reflr.numerics.arrays import EPSILON, Floats, Indices, dense, floats
+from reflr.numerics.arrays import EPSILON, Floats, Indices, Mask, dense, floats
 from reflr.objective import MeanObjective, objective_of
 from reflr.penalty import lasso, ridge
 from reflr.problem import Problem
@@ -74,9 +74,13 @@ def changed_classes(problem: Problem, given: Floats, optimum: Floats) -> int:
     theirs = ours + objective.times(objective.centred(given - optimum))
     if not problem.multinomial:
         ours, theirs = (np.column_stack([np.zeros_like(z), z]) for z in (ours, theirs))
+    return len(np.unique(problem.observations.sources()[is_overruled(theirs, ours)]))
+
+
+def is_overruled(theirs: Floats, ours: Floats) -> Mask:
+    """For each row of scores, whether their likeliest class is behind in ours, or is unknown."""
     chosen = ours[np.arange(len(ours)), theirs.argmax(axis=1)]
-    is_changed = (chosen < ours.max(axis=1) - SAME_SCORES) | np.isnan(theirs).any(axis=1)
-    return len(np.unique(problem.observations.sources()[is_changed]))
+    return np.asarray((chosen < ours.max(axis=1) - SAME_SCORES) | np.isnan(theirs).any(axis=1))
 
 
 def predicts_to(digits: float, problem: Problem, given: Floats, optimum: Floats) -> bool:

@@ -1,69 +1,119 @@
 """Read the objective from a statsmodels result, without importing statsmodels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from reflr.audit.neighbours import with_penalised_intercept
-from reflr.audit.readings import Reading, in_order, require
+from reflr.audit.readings import Data, Reading, in_order, kind_of, named, require
+from reflr.audit.stops import Stop
 from reflr.conventions import to_reflr
 from reflr.data.containers import as_array, as_frame
 from reflr.data.features import read_features
 from reflr.data.labels import read_labels
 from reflr.data.numbers import any_reals
 from reflr.errors import InputError
-from reflr.numerics.arrays import Floats, Mask, floats
+from reflr.numerics.arrays import AnyArray, Floats, Mask, floats
 from reflr.problem import Problem
 
 SAME_ENTRY = 1e-6  # a relative difference that a copy in float32 stays within
+DEFAULT_GTOL = 1e-5  # of its quasi-Newton methods
+WHOLE = 1e-12  # a share times its trials is this near to a count, relative to the trials
 _REGULARISED = {"RegularizedResults": "statsmodels-glm", "L1BinaryResults": "statsmodels-logit"}
+_OWN = "Leave out X and y, since the result holds its own."
+_FRACTIONAL = (
+    "A fractional response is understood only as a GLM's shares of whole numbers of trials, which "
+    "are its var_weights."
+)
 
 
-def read_statsmodels(
-    fitted: Any, X: object, data: dict[str, Any], alpha: object, L1_wt: float | None
-) -> Reading:
+def read_statsmodels(fitted: Any, passed: Data, alpha: object, L1_wt: float | None) -> Reading:
     """The problem that a result states, and its coefficients and intercept."""
+    if not hasattr(fitted, "params"):
+        raise InputError(f"This {type(fitted).__name__} is no result. Pass what its fit() returns.")
     model = fitted.model
     result = getattr(fitted, "_results", fitted)
     require("model", model, "Logit", "MNLogit", "GLM")
     if model.exog is None:
-        raise InputError("This result has lost its weights and offset to remove_data().")
+        raise InputError("This result has lost its data, weights and offset to remove_data().")
     require("result", result, "LogitResults", "GLMResults", "MultinomialResults", *_REGULARISED)
     for setting, name in (("constraints", "fit_constrained"), ("regularized", "refit")):
         if getattr(result, setting, None) is not None:
             raise InputError(f"The setting {name} is not understood.")
-    if type(model).__name__ == "GLM":
+    data: dict[str, Any] = {
+        "y": _response(model) if passed.y is None else passed.y,
+        "sample_weight": passed.sample_weight,
+        "offset": getattr(model, "offset", None) if passed.offset is None else passed.offset,
+    }
+    if kind_of(model) == "GLM":
         require("family", model.family, "Binomial")
         require("link", model.family.link, "Logit", "logit")
-        if data["sample_weight"] is None and (model.freq_weights * model.var_weights != 1).any():
-            data["sample_weight"] = model.freq_weights * model.var_weights
+        weights = model.freq_weights * model.var_weights
+        if passed.y is None and data["y"].ndim == 1 and (data["y"] % 1).any():
+            data["y"] = _counts(data["y"], model.var_weights)
+            weights = model.freq_weights
+        if data["sample_weight"] is None and (weights != 1).any():
+            data["sample_weight"] = weights
         counts = data["y"].to_numpy() if as_frame(data["y"], "y") is not None else data["y"]
         if (counts := as_array(counts, "y")).shape[1:] == (2,):  # successes, then failures
             data |= {"y": counts[:, 0], "trials": counts.sum(axis=1)}
-    if data["offset"] is None:
-        data["offset"] = getattr(model, "offset", None)
 
     params = floats(fitted.params)
     ones = (model.exog == 1).all(axis=0)
     ones &= np.cumsum(ones) == 1  # a second column of ones is a column like any other
-    X = _without_constant(X, model.exog_names, ones)
-    _require_same_design(X, model.exog[:, ~ones], np.array(model.exog_names)[~ones].tolist())
+    if passed.X is None and ones.all():  # and so is a constant alone, as a problem needs a column
+        ones = ~ones
+    names = [str(name) for name, is_one in zip(model.exog_names, ones, strict=True) if not is_one]
+    if passed.X is None:
+        passed = replace(passed, X=model.exog[:, ~ones], names=names)
+    X = _without_constant(passed.X, names, ones)
+    _require_same_design(X, model.exog[:, ~ones], names)
+    stop = _stop(fitted)
     strengths = _penalties(result, alpha, L1_wt, len(params), len(model.exog))
     if params.ndim == 2:  # contrasts with the first class, one column each
-        problem = Problem(X, **data, intercept=bool(ones.any()), multinomial=True)
+        problem = named(Problem(X, **data, intercept=bool(ones.any()), multinomial=True), passed)
         table = np.insert(params, 0, 0.0, axis=1)[:, _order(problem, model)]
-        return problem, table[~ones].T, table[ones].sum(axis=0)
+        return Reading(problem, table[~ones].T, table[ones].sum(axis=0), stop)
     if "trials" not in data:
         data["positive"] = _event(model, data["y"])
     common = strengths[~ones].max(axis=0, initial=0)
     l2, l1 = common
     if (strengths[~ones] != common).any() or (strengths[ones] != common)[strengths[ones] > 0].any():
         raise InputError("The setting alpha must be one strength, though the constant's may be 0.")
-    problem = Problem(X, **data, l2=l2, l1=l1, intercept=bool(ones.any()))
+    problem = named(Problem(X, **data, l2=l2, l1=l1, intercept=bool(ones.any())), passed)
     if strengths[ones].any():
-        return with_penalised_intercept(problem), np.append(params[~ones], params[ones]), None
-    return problem, params[~ones], params[ones].sum()
+        coef = np.append(params[~ones], params[ones])
+        return Reading(with_penalised_intercept(problem), coef, None, stop)
+    return Reading(problem, params[~ones], params[ones].sum(), stop)
+
+
+def _response(model: Any) -> AnyArray:
+    """What the model keeps of y, less the rows that it dropped."""
+    if kind_of(model) == "MNLogit":
+        return np.array([model._ynames_map[k] for k in model.endog])
+    y = floats(model.data.endog)  # a GLM's own endog has lost the numbers of trials
+    if kind_of(model) == "Logit" and (y % 1).any():
+        raise InputError(_FRACTIONAL)
+    return y
+
+
+def _counts(shares: Floats, trials: Floats) -> Floats:
+    """Successes and failures, from the shares that a GLM takes with its trials as weights."""
+    counts = np.column_stack([shares * trials, (1 - shares) * trials])
+    if (np.abs(counts - counts.round()).max(axis=1) > WHOLE * trials).any():
+        raise InputError(_FRACTIONAL)
+    return counts.round()
+
+
+def _stop(fitted: Any) -> Stop:
+    record = getattr(fitted, "mle_retvals", None) or {}
+    converged = record.get("converged", getattr(fitted, "converged", True))
+    if "gopt" not in record:  # only the quasi-Newton methods stop at a gradient, and keep it
+        return Stop(gave_up=not converged)
+    settings = getattr(fitted, "mle_settings", {})  # a GLM's result does not keep them
+    return Stop(settings.get("gtol", DEFAULT_GTOL), not converged)
 
 
 def _event(model: Any, y: object) -> object:
@@ -91,7 +141,7 @@ def _order(problem: Problem, model: Any) -> list[int]:
 
 def _penalties(result: object, alpha: object, L1_wt: float | None, size: int, rows: int) -> Floats:
     """The l2 and the l1 of each parameter."""
-    if (tool := _REGULARISED.get(type(result).__name__)) is None:
+    if (tool := _REGULARISED.get(kind_of(result))) is None:
         if alpha is not None or L1_wt is not None:
             raise InputError("This result is not from fit_regularized, so alpha does not apply.")
         return np.zeros((size, 2))
@@ -113,17 +163,15 @@ def _require_same_design(X: object, design: Floats, names: Sequence[str]) -> Non
     """A formula may have made columns of its own, which X then lacks."""
     values = read_features(X).values
     if len(values) != len(design):
-        raise InputError(f"X has {len(values):,} rows, but the model used {len(design):,}.")
+        raise InputError(f"X has {len(values):,} rows, but the model used {len(design):,}. {_OWN}")
     if (differs := ~np.isclose(values, design, rtol=SAME_ENTRY, atol=0).all(axis=0)).any():
         raise InputError(
-            f"X does not hold the model's column {names[int(differs.argmax())]!r}. "
-            "Pass fitted.model.exog."
+            f"X does not hold the model's column {names[int(differs.argmax())]!r}. {_OWN}"
         )
 
 
-def _without_constant(X: object, names: Sequence[str], ones: Mask) -> object:
+def _without_constant(X: object, wanted: Sequence[str], ones: Mask) -> object:
     frame = as_frame(X, "X")
-    wanted = [str(name) for name, is_one in zip(names, ones, strict=True) if not is_one]
     if frame is not None and set(wanted) <= set(map(str, frame.columns)):
         return in_order(X, wanted, len(wanted))
     values = read_features(X).values

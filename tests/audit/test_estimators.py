@@ -19,9 +19,13 @@ WEIGHTS = np.random.default_rng(0).integers(1, 6, 120).astype(float)
 FRAME, WITH_ONES = pd.DataFrame(X, columns=list("abc")), sm.add_constant(X)
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-12}
 A_STRENGTH = {"alpha": 4} if "alpha" in LogisticRegression().get_params() else {"C": 0.25}
-BINOMIAL = sm.families.Binomial()
 
 pytestmark = pytest.mark.filterwarnings("ignore:GLM ridge optimization", "ignore:Sigmoid function")
+
+
+def binomial():
+    """A family remembers the trials of its last model."""
+    return sm.families.Binomial()
 
 
 def glum(**settings):
@@ -70,7 +74,7 @@ def test_class_weights_find_labels_that_are_digits_in_text():
 def test_a_formulas_own_labels_and_columns():
     table = FRAME.assign(y=y, words=np.array(["no", "yes"])[y])
     assert audit.estimator(
-        smf.glm("words ~ a", table, family=BINOMIAL).fit(), FRAME, table.words
+        smf.glm("words ~ a", table, family=binomial()).fit(), FRAME, table.words
     ).ok
     squared = smf.logit("y ~ a + I(b**2)", table).fit(disp=0)
     assert audit.estimator(squared, squared.model.exog, y).ok
@@ -91,7 +95,7 @@ RESPONSES = {
 @pytest.mark.parametrize("formula", ["r ~ a + b", "C(r) ~ a + b"])
 def test_the_event_is_the_one_that_a_formula_models(name, formula):
     table = FRAME.assign(r=RESPONSES[name])
-    fitted = smf.glm(formula, table, family=BINOMIAL).fit(tol=1e-12)
+    fitted = smf.glm(formula, table, family=binomial()).fit(tol=1e-12)
     for labels in (table.r, np.asarray(table.r), fitted.model.endog):
         assert audit.estimator(fitted, table, labels).ok
     assert audit.estimator(LogisticRegression(**TIGHT).fit(X, table.r), X, table.r).ok
@@ -111,7 +115,7 @@ def test_a_logit_of_one_level_is_read_with_the_labels_themselves(name):
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 def test_statsmodels_minimiser_on_a_full_set_of_dummies_is_right():
     design = np.c_[WITH_ONES, np.eye(3)[np.arange(120) % 3]]
-    report = audit.estimator(sm.GLM(y, design, family=BINOMIAL).fit(tol=1e-12), design, y)
+    report = audit.estimator(sm.GLM(y, design, family=binomial()).fit(tol=1e-12), design, y)
     assert report.ok
     assert "one of many" in report.detail
 
@@ -123,24 +127,73 @@ def test_an_object_that_records_an_early_stop_is_believed():
         LogisticRegression(tol=1e-2).fit(X, y),
         glum(max_iter=1).fit(X, y),
         sm.Logit(y, WITH_ONES).fit(maxiter=1, disp=0),
-        sm.GLM(y, WITH_ONES, family=BINOMIAL).fit(maxiter=1),
+        sm.GLM(y, WITH_ONES, family=binomial()).fit(maxiter=1),
     ):
         assert audit.estimator(fitted, X, y).cause == "not converged"
 
 
 def test_statsmodels_results():
     counts = np.c_[y * WEIGHTS, 5 - y * WEIGHTS]
-    options = {"family": BINOMIAL, "offset": WEIGHTS / 5, "freq_weights": WEIGHTS}
+    options = {"family": binomial(), "offset": WEIGHTS / 5, "freq_weights": WEIGHTS}
     assert audit.estimator(sm.Logit(y, X).fit(disp=0), X, y).ok
     assert audit.estimator(sm.Logit(y, WITH_ONES).fit(disp=0), WITH_ONES, y).ok
     assert audit.estimator(sm.GLM(y, WITH_ONES, **options).fit(), X, y).ok
-    assert audit.estimator(sm.GLM(counts, WITH_ONES, family=BINOMIAL).fit(), FRAME, counts).ok
+    assert audit.estimator(sm.GLM(counts, WITH_ONES, family=binomial()).fit(), FRAME, counts).ok
     assert audit.estimator(smf.logit("y ~ c + a", FRAME.assign(y=y)).fit(disp=0), FRAME, y).ok
+
+
+GAPPY = FRAME.assign(
+    a=FRAME.a.mask(FRAME.a > 1),
+    y=y,
+    word=np.array(["no", "yes"])[y],
+    town=pd.Categorical.from_codes(np.arange(120) % 3, ["r", "p", "q"]),
+    wins=y * WEIGHTS,
+    losses=5 - y * WEIGHTS,
+    share=y * WEIGHTS / 7,
+)
+OWN_DATA = {
+    "logit": lambda: smf.logit("y ~ a * town + I(b**2)", GAPPY, offset=GAPPY.b / 4),
+    "text": lambda: smf.glm("word ~ a", GAPPY, family=binomial(), freq_weights=GAPPY.wins + 1),
+    "counts": lambda: smf.glm("wins + losses ~ a + town", GAPPY, family=binomial()),
+    "shares": lambda: smf.glm("share ~ a", GAPPY, family=binomial(), var_weights=7 + 7 * GAPPY.y),
+    "no constant": lambda: sm.Logit(GAPPY.y, GAPPY[["a", "b"]], missing="drop"),
+    "only a constant": lambda: smf.logit("y ~ 1", GAPPY),
+    "many": lambda: sm.MNLogit(GAPPY.town, sm.add_constant(GAPPY[["a", "b"]]), missing="drop"),
+    "many by formula": lambda: smf.mnlogit("wins ~ a", GAPPY),
+    "subclass": lambda: type("Own", (sm.GLM,), {})(y, WITH_ONES, family=binomial()),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Maximum Likelihood optimization")
+@pytest.mark.parametrize("name", OWN_DATA)
+def test_a_statsmodels_result_needs_no_data(name):
+    model = OWN_DATA[name]()
+    fitted = model.fit(disp=0, tol=1e-12)
+    report = audit.estimator(fitted)
+    assert report.ok
+    assert all(name in str(report) for name in set(model.exog_names) - {"const", "Intercept"})
+    early = model.fit(np.zeros(fitted.params.size), disp=0, maxiter=1, method="bfgs")
+    assert audit.estimator(early).cause == "not converged"
+
+
+def test_statsmodels_own_data_may_be_unusable():
+    with pytest.raises(InputError, match="Leave out X and y"):
+        audit.estimator(smf.logit("y ~ a", GAPPY).fit(disp=0), GAPPY[["b"]], y)
+    for model in (smf.logit("share ~ a", GAPPY), smf.glm("share ~ a", GAPPY, family=binomial())):
+        with pytest.raises(InputError, match="fractional response"):
+            audit.estimator(model.fit(disp=0))
+        with pytest.raises(InputError, match="is no result"):
+            audit.estimator(model)
+
+
+def test_a_subclass_of_glum_is_read():
+    own = type("Own", (GeneralizedLinearRegressor,), {})(**glum(alpha=0.05).get_params())
+    assert audit.estimator(own.fit(X, y), X, y).ok
 
 
 @pytest.mark.parametrize("alpha", [0.05, np.array([0, 0.05, 0.05, 0.05])])
 def test_statsmodels_is_asked_for_the_penalty_that_it_does_not_keep(alpha):
-    model = sm.GLM(y, WITH_ONES, family=BINOMIAL, freq_weights=WEIGHTS)
+    model = sm.GLM(y, WITH_ONES, family=binomial(), freq_weights=WEIGHTS)
     fitted = model.fit_regularized(alpha=alpha, L1_wt=0)
     with pytest.raises(InputError, match="does not keep its penalty"):
         audit.estimator(fitted, X, y)
@@ -151,16 +204,17 @@ def test_statsmodels_is_asked_for_the_penalty_that_it_does_not_keep(alpha):
 REFUSED = {
     "the fit has the classes": lambda: LogisticRegression().fit(X, np.arange(120) % 3),
     "not been fitted": LogisticRegression,
-    "LogisticRegressionCV": LogisticRegressionCV,
+    "LogisticRegressionCV has not": LogisticRegressionCV,
     "scale_predictors": lambda: glum(alpha=1, scale_predictors=True).fit(X, y),
     "P2": lambda: glum(alpha=1, P2=np.arange(3.0)).fit(X, y),
     "lower_bounds": lambda: glum(lower_bounds=np.zeros(3), gradient_tol=None).fit(X, y),
     "CloglogLink": lambda: glum(link="cloglog", gradient_tol=None).fit(X, y),
+    "link Probit": lambda: sm.GLM(y, X, sm.families.Binomial(sm.families.links.Probit())).fit(),
     "Probit": lambda: sm.Probit(y, X).fit(disp=0),
     "Poisson": lambda: sm.GLM(y, X, family=sm.families.Poisson()).fit(),
     "Pass its alpha=": lambda: sm.Logit(y, X).fit_regularized(alpha=1, disp=0),
-    "fit_constrained": lambda: sm.GLM(y, X, family=BINOMIAL).fit_constrained("x1 = 0"),
-    "refit": lambda: sm.GLM(y, X, family=BINOMIAL).fit_regularized(alpha=0.01, refit=True),
+    "fit_constrained": lambda: sm.GLM(y, X, family=binomial()).fit_constrained("x1 = 0"),
+    "refit": lambda: sm.GLM(y, X, family=binomial()).fit_regularized(alpha=0.01, refit=True),
 }
 
 
@@ -175,7 +229,7 @@ def peer_fit(tool, settings, weights):
         return sm.Logit(y, X).fit_regularized(**settings, disp=0, acc=1e-12).params
     if tool == "statsmodels-glm":
         return (
-            sm.GLM(y, X, family=BINOMIAL, freq_weights=weights).fit_regularized(**settings).params
+            sm.GLM(y, X, family=binomial(), freq_weights=weights).fit_regularized(**settings).params
         )
     if tool == "glum":
         return glum(**settings, fit_intercept=False).fit(X, y, sample_weight=weights).coef_
