@@ -1,5 +1,7 @@
 """Is someone's logistic regression right, and if not, why? Every report prints, and has ``ok``."""
 
+from reflr.audit.answer_files import grade
+from reflr.audit.bugs import Bug
 from reflr.audit.estimators import estimator
 from reflr.audit.fits import FitReport, assert_optimal, coefficients
 from reflr.audit.functions import FunctionReport, Miss, function
@@ -10,6 +12,7 @@ from reflr.audit.suite import Case, cases
 from reflr.audit.vectors import vectors
 
 __all__ = [
+    "Bug",
     "Case",
     "FitReport",
     "FunctionReport",
@@ -24,6 +27,7 @@ __all__ = [
     "coefficients",
     "estimator",
     "function",
+    "grade",
     "objective",
     "solver",
     "vectors",

@@ -1,10 +1,14 @@
 """The grades that a solver can get, and how its numbers earn one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from reflr.audit.fits import FitReport, given_parameters, reference, report_on
 from reflr.audit.measures import (
     correct_digits,
     dependence_is_rounded,
@@ -12,9 +16,15 @@ from reflr.audit.measures import (
     predicts_to,
     probability_error,
 )
-from reflr.numerics.arrays import Floats
+from reflr.audit.stops import Stop
+from reflr.audit.verdicts import predicts_alike
+from reflr.errors import InputError, SeparationError
+from reflr.numerics.arrays import Floats, floats
 from reflr.problem import Problem
 from reflr.training.target import Optima
+
+if TYPE_CHECKING:
+    from reflr.audit.suite import Case
 
 
 class Grade(StrEnum):
@@ -25,6 +35,9 @@ class Grade(StrEnum):
     RIGHT : "right"
         It gave an optimum. Or there is no unique one and it raised, which it does not do on
         ordinary data.
+    LOOSE : "loose"
+        It lacks digits, but it stopped early on the right objective and predicts much as the
+        optimum does. This is the ``verdict`` of a :class:`FitReport`. It does not pass.
     REFUSED : "refused"
         It raised though there is an optimum, or it crashed: with an error such as ``NameError``,
         or on ordinary data too.
@@ -43,10 +56,30 @@ class Grade(StrEnum):
     """
 
     RIGHT = "right"
+    LOOSE = "loose"
     REFUSED = "refused"
     WARNED = "wrong but warned"
     SILENT = "wrong in silence"
     SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """Numbers that are not a case's optimum, and what the pass rule says of them."""
+
+    case: "Case"
+    given: Floats
+    compared: "Result"
+
+    def as_wrong(self) -> "Result":
+        """Their result if they are not loose."""
+        return replace(self.compared, _fault=self)
+
+    @cached_property
+    def report(self) -> FitReport:
+        """It takes dozens of fits, so it waits until someone asks."""
+        case = self.case
+        return report_on(case.problem(), self.given, case.digits, Stop(case.tolerance))
 
 
 @dataclass(frozen=True)
@@ -76,9 +109,48 @@ class Result:
     grade: Grade
     digits: float | None
     detail: str
+    _fault: Fault | None = field(default=None, repr=False, compare=False)
+    _case: "Case | None" = field(default=None, repr=False, compare=False)  # if it got numbers
 
 
-def graded(
+def of_error(case: "Case", said: str, crashed: bool, fits_ordinary: Callable[[], bool]) -> Result:
+    """An error is right only if it tells these data from ordinary ones."""
+    if case.optimum or crashed:
+        return Result(case.name, Grade.REFUSED, None, said)
+    if not fits_ordinary():
+        return Result(case.name, Grade.REFUSED, None, f"no fit of ordinary data either: {said}")
+    return Result(case.name, Grade.RIGHT, None, said)
+
+
+def of_numbers(case: "Case", coef: object, intercept: object, warned: bool) -> Result:
+    """Numbers are right only if they are an optimum."""
+    wrong = Grade.WARNED if warned else Grade.SILENT
+    if case.verdict not in ("optimum", "rank deficient"):
+        return Result(case.name, wrong, None, f"an answer despite: {case.verdict}")
+    problem = case.problem()
+    try:
+        given = given_parameters(problem, coef, intercept)
+        optima = _optima(case, problem, given)
+    except (InputError, SeparationError) as error:
+        return Result(case.name, wrong, 0.0, str(error))
+    result = replace(_compared(case.name, problem, given, optima, case.digits, wrong), _case=case)
+    if result.grade is Grade.RIGHT:
+        return result
+    fault = Fault(case, given, result)
+    if predicts_alike(problem, given, optima.one) and fault.report.verdict == "loose":
+        detail = f"{result.detail}; probabilities within {fault.report.probability_error:.1e}"
+        return replace(result, grade=Grade.LOOSE, detail=detail, _fault=fault)
+    return fault.as_wrong()
+
+
+def _optima(case: "Case", problem: Problem, given: Floats) -> Optima:
+    if case.optimum is None:
+        return reference(problem, given, case.digits)
+    stored = floats([float(value) for value in case.optimum])
+    return Optima(stored, True, np.zeros((len(problem.term_names), 0)))
+
+
+def _compared(
     name: str, problem: Problem, given: Floats, optima: Optima, wanted: float, wrong: Grade
 ) -> Result:
     """Right, if the parameters and predictions have the digits and a lasso's zeros are exact."""

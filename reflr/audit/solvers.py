@@ -1,12 +1,15 @@
 """Grade a solver on the whole suite."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from textwrap import wrap
 
+from reflr.audit.bugs import Bug, bugs_in, without_false_excuses
 from reflr.audit.grading import Grade, Result
 from reflr.audit.suite import Solver, cases
-from reflr.display import Printable, Table
+from reflr.display import WIDTH, Printable, Table, counted, listing
 from reflr.display.progress import shows_progress, tracked
 from reflr.errors import InputError
 
@@ -21,6 +24,10 @@ class SolverReport(Printable):
     ----------
     results : tuple of Result
         One for each case, in the suite's order.
+    missing : tuple of str
+        The cases that a file of answers leaves out. They count as skipped.
+    bugs : tuple of Bug
+        The mistakes that explain several cases each, the commonest first.
     counts : dict
         How many cases got each grade.
     ok : bool
@@ -35,6 +42,13 @@ class SolverReport(Printable):
     """
 
     results: tuple[Result, ...]
+    missing: tuple[str, ...] = ()
+    _advice: tuple[str, ...] = ()
+
+    @cached_property
+    def bugs(self) -> tuple[Bug, ...]:
+        """The mistakes that explain several cases each, the commonest first."""
+        return bugs_in(self.results)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -50,14 +64,41 @@ class SolverReport(Printable):
     def _table(self) -> Table:
         tally = ", ".join(f"{count} {grade}" for grade, count in self.counts.items() if count)
         worst_first = (Grade.SILENT, Grade.WARNED, Grade.REFUSED)
+        explained = {name for bug in self.bugs for name in bug.cases}
         rows = [
             [result.name, grade, result.detail[:DETAIL_LENGTH]]
             for grade in worst_first
             for result in self.results
-            if result.grade is grade
+            if result.grade is grade and result.name not in explained
         ]
         title = f"{'Passed' if self.ok else 'Failed'}: {tally or 'no cases'}"
-        return Table(title, ["case", "grade", ""] if rows else [], rows)
+        if self.bugs:
+            title += f". Cause: {listing([*dict.fromkeys(bug.cause for bug in self.bugs)])}"
+        header = ["other case" if self.bugs else "case", "grade", ""] if rows else []
+        return Table(title, header, rows, [*self._notes(), *self._advice])
+
+    def _notes(self) -> Iterator[str]:
+        for bug in self.bugs:
+            yield f"{bug.cause.capitalize()}, in {counted(len(bug.cases), 'case')}. {bug.detail}"
+            yield from _lines_of(bug.cases)
+        loose = {r.name: r._fault.report for r in self.results if r._fault and r.grade == "loose"}
+        if loose:
+            error = max(report.probability_error for report in loose.values())
+            changed = sum(report.changed_classes or 0 for report in loose.values())
+            yield (
+                f"Loose, in {counted(len(loose), 'case')}: the right objective, stopped early. "
+                f"The largest error in a probability is {error:.2g}, and the predicted class "
+                f"changes in {counted(changed, 'row')}. Tighten the tolerance, or allow more steps."
+            )
+            yield from _lines_of(loose)
+        if self.missing:
+            yield f"The file leaves out {counted(len(self.missing), 'case')}, counted as skipped."
+            yield from _lines_of(self.missing)
+
+
+def _lines_of(names: Iterable[str]) -> list[str]:
+    """Indented, so that no name is broken at a hyphen."""
+    return ["  " + line for line in wrap(", ".join(names), WIDTH - 2, break_on_hyphens=False)]
 
 
 @shows_progress
@@ -67,6 +108,7 @@ def solver(
     skip: Iterable[str] = (),
     float32: bool = False,
     digits: float | None = None,
+    tolerance: float | None = None,
     progress: bool | None = None,
 ) -> SolverReport:
     """Run the suite through ``fn(X, y, sample_weight, l2, intercept) -> (coef, intercept)``.
@@ -88,6 +130,9 @@ def solver(
     digits : float, optional
         The digits to get right in each parameter, and the decimal places in each probability: 6 by
         default, and 3 for float32.
+    tolerance : float, optional
+        The solver's tolerance on the gradient of the mean loss, if it has one. It is evidence that
+        a wrong answer is only loose. It never makes one right.
     progress : bool, optional
         Whether to show a progress bar. By default one appears after two seconds, on a terminal or
         in a notebook.
@@ -109,5 +154,6 @@ def solver(
     """
     if not callable(fn):
         raise InputError(f"The solver must be a function, but is {fn!r}.")
-    suite = cases(skip=skip, float32=float32, digits=digits)
-    return SolverReport(tuple(case.grade(fn) for case in tracked(suite, len(suite))))
+    suite = cases(skip=skip, float32=float32, digits=digits, tolerance=tolerance)
+    results = [case.grade(fn) for case in tracked(suite, len(suite))]
+    return SolverReport(without_false_excuses(results))

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from reflr.audit.fits import float64_digits, given_parameters, reference
-from reflr.audit.grading import Grade, Result, graded
+from reflr.audit.fits import float64_digits
+from reflr.audit.grading import Grade, Result, of_error, of_numbers
+from reflr.data.numbers import positive
 from reflr.display import listing
 from reflr.errors import InputError, RankDeficientError, SeparationError
 from reflr.fitting.verbs import certify
 from reflr.numerics.arrays import AnyArray, Floats, floats, read_only
 from reflr.problem import Problem
-from reflr.training.target import Optima
 
 Solver = Callable[..., tuple[Any, Any]]
 
@@ -25,7 +25,7 @@ Solver = Callable[..., tuple[Any, Any]]
 FLOAT32_DIGITS = 3
 FLOAT64_DIGITS = 6
 CONTROL_ROWS = 60  # enough that random labels on a few columns are not separated
-_SLIPS_OF_THE_PEN = (AttributeError, ImportError, LookupError, NameError, TypeError)
+SLIPS_OF_THE_PEN = (AttributeError, ImportError, LookupError, NameError, TypeError)
 _ABOUT_THE_CODE = (DeprecationWarning, FutureWarning, PendingDeprecationWarning)
 
 
@@ -55,6 +55,8 @@ class Case:
         The parameters to 30 digits, from :func:`reflr.certify`.
     digits : float
         The digits that a solver must get right.
+    tolerance : float or None
+        The solver's tolerance, as for :func:`solver`.
     tags : frozenset of str
         The words by which it can be skipped.
     keywords : dict
@@ -81,6 +83,7 @@ class Case:
     digits: float = field(default=FLOAT64_DIGITS)
     l1: float = 0.0
     multinomial: bool = False
+    tolerance: float | None = None
 
     def __repr__(self) -> str:
         return self.name
@@ -158,22 +161,15 @@ class Case:
             except NotImplementedError as error:
                 return Result(self.name, Grade.SKIPPED, None, str(error))
             except Exception as error:
-                return self._of_error(error, solve)
+                said = f"{type(error).__name__}: {error}"
+                crashed = isinstance(error, SLIPS_OF_THE_PEN)
+                return of_error(self, said, crashed, lambda: self._fits_control(solve))
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise InputError(
                 f"The solver must return (coef, intercept), not {answer!r} ({self.name})."
             )
         warned = any(not issubclass(each.category, _ABOUT_THE_CODE) for each in caught)
-        wrong = Grade.WARNED if warned else Grade.SILENT
-        if self.verdict not in ("optimum", "rank deficient"):
-            return Result(self.name, wrong, None, f"an answer despite: {self.verdict}")
-        problem = self.problem()
-        try:
-            given = given_parameters(problem, *answer)
-            optima = self._optima(problem, given)
-        except (InputError, SeparationError) as error:
-            return Result(self.name, wrong, 0.0, str(error))
-        return graded(self.name, problem, given, optima, self.digits, wrong)
+        return of_numbers(self, answer[0], answer[1], warned)
 
     def check(self, solve: Solver) -> None:
         """For a test: require that a solver is right on this case.
@@ -215,22 +211,12 @@ class Case:
             self.X.copy(), self.y.copy(), weights, self.l2, self.intercept, **self.keywords
         )
 
-    def _optima(self, problem: Problem, given: Floats) -> Optima:
-        if self.optimum is None:
-            return reference(problem, given, self.digits)
-        stored = floats([float(value) for value in self.optimum])
-        return Optima(stored, True, np.zeros((len(problem.term_names), 0)))
-
-    def _of_error(self, error: Exception, solve: Solver) -> Result:
-        """Raising is right only if it tells these data from ordinary ones."""
-        said = f"{type(error).__name__}: {error}"
-        if self.optimum or isinstance(error, _SLIPS_OF_THE_PEN):
-            return Result(self.name, Grade.REFUSED, None, said)
+    def _fits_control(self, solve: Solver) -> bool:
         try:
             self._control()._run(solve)
         except Exception:
-            return Result(self.name, Grade.REFUSED, None, f"on ordinary data too: {said}")
-        return Result(self.name, Grade.RIGHT, None, said)
+            return False
+        return True
 
     def _control(self) -> "Case":
         """Ordinary data with the same columns, classes and options."""
@@ -241,13 +227,17 @@ class Case:
 
 
 def cases(
-    *, skip: Iterable[str] = (), float32: bool = False, digits: float | None = None
+    *,
+    skip: Iterable[str] = (),
+    float32: bool = False,
+    digits: float | None = None,
+    tolerance: float | None = None,
 ) -> list[Case]:
     """The suite. Each case serves as a pytest parameter.
 
     Parameters
     ----------
-    skip, float32, digits
+    skip, float32, digits, tolerance
         As for :func:`solver`.
 
     Returns
@@ -274,7 +264,9 @@ def cases(
         )
     default = FLOAT32_DIGITS if float32 else FLOAT64_DIGITS
     wanted = default if digits is None else float64_digits(digits)
-    suite = [replace(case, digits=wanted) for case in suite if not case.tags & skipped]
+    stated = None if tolerance is None else positive(tolerance, "tolerance")
+    kept = [case for case in suite if not case.tags & skipped]
+    suite = [replace(case, digits=wanted, tolerance=stated) for case in kept]
     return [each for case in suite if (each := _in_float32(case))] if float32 else suite
 
 

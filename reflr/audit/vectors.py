@@ -12,7 +12,9 @@ FORMAT_VERSION = 1
 
 
 def vectors() -> dict[str, Any]:
-    """What ``reflr vectors`` writes. Every float is a hexadecimal string, and so exact.
+    """What ``reflr vectors`` writes. Every float is exact, and is given in two ways.
+
+    One is a hexadecimal string. The other, under the same key with ``_decimal`` added, is a number.
 
     Returns
     -------
@@ -48,6 +50,7 @@ def vectors() -> dict[str, Any]:
 
 
 def _case(case: Case) -> dict[str, Any]:
+    weights = case.sample_weight
     return {
         "name": case.name,
         "kind": case.kind,
@@ -55,20 +58,32 @@ def _case(case: Case) -> dict[str, Any]:
         "dtype": case.X.dtype.name,
         "X": [_hexadecimal(row) for row in case.X],
         "y": case.y.tolist(),
-        "sample_weight": None if case.sample_weight is None else _hexadecimal(case.sample_weight),
+        "sample_weight": None if weights is None else _hexadecimal(weights),
         "l2": case.l2.hex(),
         "intercept": case.intercept,
         "verdict": case.verdict,
         "optimum": case.optimum and _hexadecimal(case.optimum),
         "optimum_decimal": case.optimum and list(case.optimum),
-        **({"l1": case.l1.hex()} if case.l1 else {}),
+        "data_hash": None if case.verdict == "invalid" else case.problem().data_hash,
+        "X_decimal": _decimal(case.X),
+        "sample_weight_decimal": None if weights is None else _decimal(weights),
+        "l2_decimal": case.l2,
+        **({"l1": case.l1.hex(), "l1_decimal": case.l1} if case.l1 else {}),
     }
 
 
 def _function(name: str, dtype: str, y: int | None) -> dict[str, Any]:
     values = [_rounded(value, dtype) for value in exact_values(name, dtype, y)]
-    z = _hexadecimal(points(dtype))
-    return {"name": name, "dtype": dtype, "y": y, "z": z, "value": _hexadecimal(values)}
+    z = points(dtype)
+    return {
+        "name": name,
+        "dtype": dtype,
+        "y": y,
+        "z": _hexadecimal(z),
+        "value": _hexadecimal(values),
+        "z_decimal": _decimal(z),
+        "value_decimal": _decimal(values),
+    }
 
 
 def _rounded(value: mp.mpf, dtype: str) -> float:
@@ -81,3 +96,8 @@ def _rounded(value: mp.mpf, dtype: str) -> float:
 
 def _hexadecimal(values: Any) -> list[str]:
     return [float(value).hex() for value in values]
+
+
+def _decimal(values: Any) -> Any:
+    """JSON gets the shortest decimal that reads back as the same float64."""
+    return np.asarray(values, dtype=np.float64).tolist()
