@@ -52,17 +52,25 @@ SHARE_IF_UNFINISHED = {
 }
 # A second slip, or a strength that is fitted to the numbers, has to do this many times better.
 HANDICAP = 30
+# A solver starts from 0, and on columns that are not centred its intercept is the last to leave.
+_LIKE_ZERO = ("intercept penalised", "class weights")
 ANY_ROW = 1e7  # of many rows, some row nearly explains anything, so the match must be all but exact
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """A cause, a sentence on it, and any other penalties that the parameters imply."""
+    """A cause, a sentence on it, and any other penalties that the parameters imply.
+
+    ``may_be_unfinished`` says that an early stop often leaves the same signs as this other problem.
+    ``is_sole`` says that the evidence points to no other cause.
+    """
 
     cause: str
     detail: str
     implied_l2: float | None = None
     implied_l1: float | None = None
+    may_be_unfinished: bool = False
+    is_sole: bool = True
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,8 @@ def other_problem(problem: Problem, given: Floats, excess: float) -> Explanation
         )
     l2 = None if found.problem.l2 == problem.l2 else found.problem.l2
     l1 = None if found.problem.l1 == problem.l1 else found.problem.l1
-    return Explanation(found.cause, detail, l2, l1)
+    is_fitted_penalty = found.cause == "penalty scale" and best.handicap > 1
+    return Explanation(found.cause, detail, l2, l1, is_fitted_penalty or found.cause in _LIKE_ZERO)
 
 
 def _best(trials: list[_Trial], excess: float) -> _Trial | None:
@@ -121,6 +130,8 @@ def _best(trials: list[_Trial], excess: float) -> _Trial | None:
 
 def _tried(neighbour: Neighbour, handicap: float = 1.0) -> _Trial:
     problem = neighbour.problem
+    if len(problem.parameter_names) != len(neighbour.given):  # it has lost every row of a class
+        return _Trial(neighbour, np.inf)
     with suppress(ReflrError):
         excess = excess_loss(problem, neighbour.given, optima_of(problem).one)
         return _Trial(neighbour, float(excess / problem.observations.weights().sum()), handicap)
@@ -149,7 +160,8 @@ def _other_strengths(problem: Problem, given: Floats) -> Iterator[_Trial]:
         return abs(implied - strength) <= strength / HANDICAP
 
     # One coefficient alone, if it is too small, is the optimum of some ridge.
-    if len(given) > 1 and implied < np.inf and not any(map(is_near, known_strengths(problem))):
+    free = np.count_nonzero(given) if problem.l1 and is_near(strength_of(problem)) else len(given)
+    if free > 1 and implied < np.inf and not any(map(is_near, known_strengths(problem))):
         handicap = HANDICAP if len(given) > 2 else HANDICAP**2
         # A solver's own error often looks like a slight change of strength.
         handicap = HANDICAP**3 if is_near(strength_of(problem)) else handicap
@@ -170,15 +182,16 @@ def _fitted_mixes(problem: Problem, given: Floats) -> Iterator[_Trial]:
     nonzero = np.count_nonzero(coef)
     zeros = coef.size - nonzero - made_zero
     lasso = is_small or zeros > 0
+    evidence = nonzero + (bool(zeros) and not problem.l1)  # a zero shows only that there is an L1
     if problem.l1 and nonzero > 1:
         yield from _at_mix(problem, given, implied_strength(problem, given, 0.0), 0.0, HANDICAP**2)
     if lasso and l1_share(problem) < 1 and nonzero + bool(zeros) > 1:
         handicap = HANDICAP if zeros else HANDICAP**2
         yield from _at_mix(problem, given, implied_strength(problem, given, 1.0), 1.0, handicap)
-    if lasso and strength_of(problem) and nonzero + bool(zeros) > 1:
+    if lasso and strength_of(problem) and evidence > 1:
         share = implied_share(problem, given)
         yield from _at_mix(problem, given, strength_of(problem), share, HANDICAP**2)
-    if lasso and nonzero + bool(zeros) > 2:
+    if lasso and evidence > 2:
         l2, l1 = implied_pair(problem, given)
         yield from _at_mix(problem, given, l2 + l1, l1 / (l2 + l1), HANDICAP**3)
 

@@ -16,6 +16,7 @@ from reflr.problem import Problem
 
 MOST_PRINTED_DIGITS = 12  # the optimum that is rounded for comparison has no more
 SHIFT_MARGIN = 1  # in digits: a shift that is no larger than the other errors explains nothing
+DRIFT_DIGITS = 3  # a baseline shifts the classes by far more than leaves this many digits
 LOST_DIGITS = 1  # on ordinary columns, the predictions have about as many digits as the parameters
 
 
@@ -40,8 +41,10 @@ def diagnose(
         "The classes' rows of coefficients do not sum to zero, as when one class is a baseline. "
         "That changes no probability, but it raises the ridge."
     )
+    recorded = _recorded_stop(problem, given, optimum, stop)
     if correct_digits(problem, centred, optimum).min() >= digits:
-        return Explanation("classes shifted", shifted)
+        is_slight = correct_digits(problem, given, optimum).min() >= DRIFT_DIGITS
+        return recorded if recorded and is_slight else Explanation("classes shifted", shifted)
     if not coefficients_of(problem, given).all():  # centring would hide a lasso's zeros
         other = other_problem(problem, given, excess_loss(problem, given, optimum))
         if other and other.implied_l1:
@@ -50,8 +53,9 @@ def diagnose(
     unshifted, whole = (excess_loss(problem, each, optimum) for each in (centred, given))
     if unshifted > whole / 2:
         return found
-    usual = replace(stop, tolerance=stop.tolerance or DEFAULT_TOLERANCE)
-    drifted = stop.gave_up or usual.allows(problem, given, optimum)
+    drifted = recorded or (
+        not stop.tolerance and gradient_is_within(DEFAULT_TOLERANCE, problem, given)
+    )
     if found.cause in ("not converged", "unexplained") and not drifted:
         return Explanation("classes shifted", f"{shifted} Centred, they are still not right.")
     return replace(found, detail=f"{found.detail} {shifted}")
@@ -75,10 +79,15 @@ def _of_centred(
     match = matching_iterate(problem, given, optimum)
     if match and match.is_exact:  # an early stop can look much like another penalty
         return _replayed_stop(match)
+    other = other_problem(problem, given, excess_loss(problem, given, optimum))
+    recorded = _recorded_stop(problem, given, optimum, stop)
+    if other and other.may_be_unfinished and recorded:
+        detail = f"{recorded.detail} Then audit again, to rule out another problem. {other.detail}"
+        return replace(recorded, detail=detail, is_sole=False)
     return (
-        other_problem(problem, given, excess_loss(problem, given, optimum))
+        other
         or _cancelled(problem, given, optimum, digits)
-        or _recorded_stop(problem, given, optimum, stop)
+        or recorded
         or (_replayed_stop(match) if match else _unexplained(problem, given))
     )
 
@@ -117,7 +126,9 @@ def _recorded_stop(
     problem: Problem, given: Floats, optimum: Floats, stop: Stop
 ) -> Explanation | None:
     if stop.gave_up:
-        return Explanation("not converged", "The fitted object records that its solver gave up.")
+        return Explanation(
+            "not converged", "The fitted object records that its solver gave up. Allow more steps."
+        )
     if not stop.allows(problem, given, optimum):
         return None
     return Explanation("not converged", stop.why_allowed())

@@ -225,7 +225,8 @@ def report_on(problem: Problem, given: Floats, digits: float, stop: Stop) -> Fit
     if not optima.unique:
         how = " up to rounding" if dependence_is_rounded(problem) else ""
         sentences.append(f"{why_many(problem)}{how}, so the optimum shown is one of many.")
-    is_loose = why.cause == "not converged" and predicts_alike(problem, given, optima.one)
+    stopped_early = why.cause == "not converged" and why.is_sole
+    is_loose = stopped_early and predicts_alike(problem, given, optima.one)
     return FitReport(
         ok=ok,
         verdict="right" if ok else "loose" if is_loose else "wrong",

@@ -40,7 +40,7 @@ class Stop:
         if self.tolerance is None:
             return False
         if self.rule == "gradient":
-            return gradient_is_within(self.tolerance, problem, given)
+            return gradient_is_within(self.tolerance, problem, given, units=np.inf)
         if self.rule == "relative gradient":
             return _has_fallen_to(self.tolerance, problem, given)
         if self.rule == "change":
@@ -55,15 +55,20 @@ class Stop:
         )
 
 
-def gradient_is_within(tolerance: float, problem: Problem, given: Floats) -> bool:
-    """Whether the gradient is one that a solver with this tolerance could leave."""
+def gradient_is_within(
+    tolerance: float, problem: Problem, given: Floats, units: float = MILD_UNITS
+) -> bool:
+    """Whether the gradient is one that a solver with this tolerance could leave.
+
+    It may be at most ``units`` times larger on standardised columns.
+    """
     slopes = _least_slopes(problem, given)
     standard = _in_standard_units(problem, slopes)
     raw = np.abs(slopes).max()
     scaled = np.abs(standard).max()
     if problem.intercept and np.abs(standard[:, -1]).max() < STATIONARY * scaled:
         return False
-    return bool(min(scaled, max(raw, scaled / MILD_UNITS)) <= tolerance)
+    return bool(min(scaled, max(raw, scaled / units)) <= tolerance)
 
 
 def _has_fallen_to(share: float, problem: Problem, given: Floats) -> bool:

@@ -73,3 +73,55 @@ def test_a_rare_event_at_twice_its_probability_is_not_loose():
     report = audit.estimator(LogisticRegression(tol=5e-3).fit(X, y), X, y)
     assert report.probability_error < 0.01
     assert (report.verdict, report.cause) == ("wrong", "not converged")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"solver": "newton-cg", "tol": 1e-3},
+        {"solver": "liblinear", "tol": 1e-2},
+        {"solver": "liblinear", "tol": 1e-2, "l1_ratio": 1},
+        {"solver": "sag"},
+        {"solver": "saga", "l1_ratio": 1},
+    ],
+    ids=str,
+)
+def test_each_solver_is_held_to_its_own_rule_for_stopping(settings):
+    fitted = LogisticRegression(random_state=0, **settings).fit(X, y)
+    assert audit.estimator(fitted, X, y).verdict == "loose"
+    report = audit.estimator(fitted.set_params(tol=1e-10), X, y)
+    assert (report.verdict, report.cause) == ("wrong", "unexplained")
+
+
+def test_a_lasso_with_one_coefficient_is_not_blamed_on_another_strength():
+    settings = {"solver": "saga", "l1_ratio": 1, "C": 0.1, "fit_intercept": False}
+    columns = X * [1, 1e-3, 1e-3]
+    fitted = LogisticRegression(**settings, random_state=0).fit(columns, y)
+    assert np.count_nonzero(fitted.coef_) == 1
+    assert audit.estimator(fitted, columns, y, digits=9).verdict == "loose"
+
+
+def test_a_stop_that_looks_like_another_problem_names_both_and_is_not_loose():
+    fitted = LogisticRegression(solver="liblinear", tol=1e-10).fit(X, y)
+    report = audit.estimator(fitted.set_params(solver="lbfgs", tol=0.1), X, y)
+    assert report.probability_error < 0.01
+    assert (report.verdict, report.cause) == ("wrong", "not converged")
+    assert "intercept penalised" in report.detail
+    assert audit.estimator(fitted.set_params(tol=1e-10), X, y).cause == "intercept penalised"
+
+
+def test_classes_that_drift_within_the_tolerance_are_loose():
+    X, y = class_sample(0, classes=3)
+    fitted = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    fitted.coef_ += 1e-5
+    assert audit.estimator(fitted, X, y).cause == "classes shifted"
+    assert audit.estimator(fitted.set_params(max_iter=1), X, y).verdict == "loose"
+
+
+def test_rows_sorted_by_class_may_lose_a_class_in_the_search_for_a_cause():
+    X, y = class_sample(0, classes=3)
+    order = np.argsort(y, kind="stable")
+    problem = Problem(X[order], y[order], l2=1, multinomial=True)
+    for seed in range(10):
+        coef = np.random.default_rng(seed).standard_normal((3, X.shape[1]))
+        assert audit.coefficients(problem, coef).verdict == "wrong"
