@@ -11,7 +11,6 @@ is the objective. The page "Proof files" of reflr's manual has the format and th
 
 import hashlib
 import json
-import math
 import re
 import sys
 from collections import defaultdict
@@ -22,7 +21,8 @@ from typing import Any, NamedTuple
 
 MOST_BYTES = 2**27
 MOST_CHARACTERS = 4_000  # of one number, whose exponent has at most four digits
-MOST_PRODUCTS = 30_000_000  # in any one stage
+MOST_PRODUCTS = 30_000_000  # in any one stage, of numbers that are under 1,000 bits long
+MOST_SLACK = Fraction(1, 100)  # of a column's largest entry; float16 needs nearly that
 
 Vector = dict[int, Fraction]  # the entries that are not 0, by their place
 ZERO, ONE = Fraction(0), Fraction(1)
@@ -41,6 +41,11 @@ def limit(count: int, what: str, most: int = MOST_PRODUCTS) -> None:
     require(count <= most, f"past a limit: over {most:,} {what}")
 
 
+def bits_in(vectors: Iterable[Vector]) -> int:
+    lengths = (abs(x.numerator * x.denominator).bit_length() for v in vectors for x in v.values())
+    return max(lengths, default=0)
+
+
 def fields(value: Any, name: str, keys: str) -> list[Any]:
     require(type(value) is dict and set(value) == set(keys.split()), f"{name} needs just: {keys}")
     return [value[key] for key in keys.split()]
@@ -53,7 +58,7 @@ def listed(value: Any, name: str, length: int | None = None) -> list[Any]:
 
 
 def whole(value: Any, name: str, most: int) -> int:
-    require(type(value) is int and 0 <= value <= most, f"{name} is not a whole number in range")
+    require(type(value) is int and 0 <= value <= most, f"{name} is not an integer, 0 to {most}")
     return int(value)
 
 
@@ -81,10 +86,7 @@ def vector(value: Any, name: str, length: int, read: Callable[..., Fraction]) ->
         entries = {whole(j, f"a place in {name}", length - 1): value[str(j)] for j in places}
     else:
         entries = dict(enumerate(listed(value, name, length)))
-    v = {j: x for j in sorted(entries) if (x := read(entries[j], name))}
-    odd = {x.denominator // (x.denominator & -x.denominator) for x in v.values()}
-    limit(sum(map(int.bit_length, odd)), f"bits in the denominators of {name}", 10_000)
-    return v
+    return {j: x for j in sorted(entries) if (x := read(entries[j], name))}
 
 
 def dot(u: Vector, v: Vector) -> Fraction:
@@ -106,18 +108,18 @@ def size(v: Vector) -> Fraction:
 
 
 def exp_bounds(t: Fraction, bits: int) -> tuple[int, int]:
-    """Whole numbers low ≤ exp(−t) × 2**bits ≤ high, for t ≥ 0. Every step rounds outward."""
+    """Whole numbers low ≤ exp(−t) × 2**bits ≤ high, for t ≥ 0 and bits ≥ 1. It rounds outward."""
     if t > bits:
         return 0, 1
     one = 2**bits
-    halvings = math.ceil(t).bit_length() + 1
-    x = t * one / 2**halvings  # at most a half, in units of 1 / one
+    halvings = int(t).bit_length() + 1
+    x = t * one // 2**halvings  # in units of 1 / one; even x + 1 is at most a half
     low = high = n = 0
     low_term = high_term = one
     while high_term > 1:  # the series of exp(x)
         low, high, n = low + low_term, high + high_term, n + 1
-        low_term = low_term * math.floor(x) // (n * one)
-        high_term = -(-high_term * math.ceil(x) // (n * one))
+        low_term = low_term * x // (n * one)
+        high_term = -(-high_term * (x + 1) // (n * one))
     high += 2 * high_term  # each term that is left is at most half of the one before
     for _ in range(halvings):
         low, high = low * low // one, -(-high * high // one)
@@ -145,19 +147,26 @@ class Problem:
         self.l2, self.l1 = hexadecimal(l2, "l2"), hexadecimal(l1, "l1")
         require(min(self.l2, self.l1) >= 0, "a penalty is negative")
         require(classes >= 2 and columns and listed(X, "X"), "the problem is empty")
-        y, weights, trials, offset = (listed(each, "a list by row", len(X)) for each in by_row)
+        y, weights, trials, offset = map(listed, by_row, keys.split()[1:], [len(X)] * 4)
         self.rows = []
         for i in range(len(X)):
             x = vector(X[i], f"row {i} of X", columns, hexadecimal)
             weight = hexadecimal(weights[i], f"weight {i}")
             shift = hexadecimal(offset[i], f"offset {i}")
-            m = whole(trials[i], f"trials {i}", 2**1024)
+            m = whole(trials[i], f"trials {i}", 2**64)
             k = whole(y[i], f"y {i}", classes - 1 if many else m)
             require(weight >= 0, f"weight {i} is negative")
             require(not many or (m == 1 and not shift), "many classes have no groups or offsets")
             n = combined([(weight, {k: ONE} if many else {0: Fraction(m - k), 1: Fraction(k)})])
             self.rows.append(Row(x | {columns: ONE} if intercept else x, n, shift))
-        limit(classes * sum(1 + len(row.x) for row in self.rows), "entries of X for all classes")
+        self.vectors = [{0: self.l2, 1: self.l1}]
+        self.vectors += [v for x, n, offset in self.rows for v in (x, n, {0: offset})]
+        self.bits = bits_in(self.vectors)
+        limit(self.bits, "bits in a number of the problem", 1_200)  # any float64 has fewer
+
+    def afford(self, products: int, bits: int, stage: str) -> None:
+        """Refuse a stage whose products, with numbers of so many bits, would take too long."""
+        limit(products * (1 + (self.bits + bits) // 1_000) ** 2, f"products for {stage}")
 
     def features(self, row: Row, k: int) -> Vector:
         """The vector whose product with θ is the row's score for class k, but for the offset."""
@@ -167,7 +176,8 @@ class Problem:
 
     def probabilities(self, row: Row, theta: Vector, bits: int) -> list[Fraction]:
         """Lower bounds. The true ones sum to 1, so none is off by more than these fall short."""
-        z = [dot(self.features(row, k), theta) + k * row.offset for k in self.classes]
+        z = [dot(self.features(row, k), theta) for k in self.classes]
+        z[1] += row.offset
         top = max(z)
         lows, highs = zip(*(exp_bounds(top - score, bits) for score in z), strict=True)
         return [Fraction(low * 2**bits // sum(highs), 2**bits) for low in lows]
@@ -181,65 +191,68 @@ class Problem:
         return held, [range(j, count, width) for j in range(first, width) if self.multinomial]
 
     def hash(self) -> str:
-        vectors = [{0: self.l2, 1: self.l1}]
-        vectors += [v for x, n, offset in self.rows for v in (x, n, {0: offset})]
-        lines = [f"{self.columns} {self.width} {len(self.classes)} {self.multinomial:d}"]
-        for v in vectors:
-            lines += [" ".join(f"{j}:{x.numerator:x}/{x.denominator:x}" for j, x in v.items() if x)]
-        return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+        head = f"{self.columns} {self.width} {len(self.classes)} {self.multinomial:d}"
+        digest = hashlib.sha256(head.encode())
+        for v in self.vectors:
+            line = " ".join(f"{j}:{x.numerator:x}/{x.denominator:x}" for j, x in v.items() if x)
+            digest.update(f"\n{line}".encode())
+        return digest.hexdigest()
 
 
 class Frame:
-    """The witness's coordinates u, in which θ = point + basis · u."""
+    """The witness's coordinates u, in which θ = point + basis · u. The steps are the manual's."""
 
     def __init__(self, problem: Problem, witness: Any) -> None:
-        point, basis, self.pairs, bits = fields(witness, "witness", "point basis pairs bits")
+        """Steps 1 and 2: u stays among the parameters that the claim is about."""
+        point, basis, pairs, bits = fields(witness, "witness", "point basis pairs bits")
         basis = listed(basis, "basis", problem.parameters)
         self.problem = problem
         self.point = vector(point, "point", problem.parameters, hexadecimal)
-        self.held, centred = problem.constraints(self.point)
-        self.dimensions = problem.parameters - len(self.held) - len(centred)
+        self.held, self.centred = problem.constraints(self.point)
+        self.coefficients = {j for j in range(len(basis)) if j % problem.width < problem.columns}
+        self.dimensions = problem.parameters - len(self.held) - len(self.centred)
         self.basis = [vector(v, "basis", self.dimensions, hexadecimal) for v in basis]
         require(not any(self.basis[j] for j in self.held), "the basis moves a coefficient from 0")
-        for group in centred:
+        for group in self.centred:
             require(not sum(self.point.get(j, 0) for j in group), "the point is not centred")
             require(not combined((ONE, self.basis[j]) for j in group), "the basis is not centred")
-        cost = (whole(bits, "bits", 10_000) // 200) ** 3
-        limit(cost * len(problem.rows) * len(problem.classes), "products for the exponentials")
+        self.pairs = set()  # so that no pair counts twice
+        for i, a, b in (listed(pair, "a pair", 3) for pair in listed(pairs, "pairs")):
+            b = whole(b, "a pair's second class", len(problem.classes) - 1)
+            a = whole(a, "a pair's first class", b - 1)
+            self.pairs.add((whole(i, "a pair's row", len(problem.rows) - 1), a, b))
+        require(whole(bits, "bits", 10_000), "bits is 0")
+        self.bits = bits + bits_in([self.point, *self.basis])
+        products = sum(bits // 20 + 1 + len(row.x) for row in problem.rows)
+        problem.afford(products * len(problem.classes), self.bits, "the probabilities")
         self.p = [problem.probabilities(row, self.point, bits) for row in problem.rows]
-        self.penalised = {j for j in range(len(basis)) if j % problem.width < problem.columns}
 
     def along(self, v: Vector) -> Vector:
         """How v · θ changes with u."""
         return combined((x, self.basis[j]) for j, x in v.items())
 
-    def reach(self) -> Fraction:
-        """Show that some rows give a curvature of 1, and bound how fast their scores can part."""
+    def curvature(self) -> tuple[Fraction, Fraction]:
+        """Steps 4 and 5: at most the least curvature, and R, which bounds how fast it fades."""
         problem, R = self.problem, ZERO
         # The Hessian is Σ c v vᵀ over the ridge and each row's pairs of classes. Some will do.
-        terms = [(problem.l2, self.basis[j]) for j in self.penalised if problem.l2]
-        pairs = [listed(pair, "a pair", 3) for pair in listed(self.pairs, "pairs")]
-        limit(len(pairs) * sum(1 + len(v) for v in self.basis), "products for the pairs")
-        for i, a, b in pairs:
-            row = problem.rows[whole(i, "a pair's row", len(problem.rows) - 1)]
-            whole(a, "a pair's first class", whole(b, "its second", len(problem.classes) - 1) - 1)
-            speeds = [self.along(problem.features(row, k)) for k in problem.classes]
+        terms = [(problem.l2, self.basis[j]) for j in self.coefficients if problem.l2]
+        products = sum(1 + len(v) for v in self.basis) + len(problem.classes) * self.dimensions
+        problem.afford(len(self.pairs) * products, self.bits, "the pairs")
+        for i, a, b in self.pairs:
+            speeds = [self.along(problem.features(problem.rows[i], k)) for k in problem.classes]
             gaps = [combined([(ONE, speed), (-ONE, speeds[a])]) for speed in speeds]
             R = max(R, 2 * max(map(size, gaps)))
-            terms.append((size(row.n) * self.p[i][a] * self.p[i][b], gaps[b]))
-        require(len(set(map(tuple, pairs))) == len(pairs), "a pair comes twice")
-        limit(sum(len(v) ** 2 for _, v in terms), "products for the Hessian")
-        lines = defaultdict(list)
+            terms.append((size(problem.rows[i].n) * self.p[i][a] * self.p[i][b], gaps[b]))
+        problem.afford(sum(len(v) ** 2 for _, v in terms), self.bits, "the Hessian")
+        H: list[Vector] = [defaultdict(Fraction) for _ in range(self.dimensions)]
         for c, v in terms:
-            for j, x in v.items():
-                lines[j].append((c * x, v))
-        for j in range(self.dimensions):  # Gershgorin: no eigenvalue is below the least of these
-            line = combined(lines[j])
-            require(line.pop(j, 0) - size(line) >= 1, "the curvature is not shown to be at least 1")
-        return R
+            for j, k in product(v, v):
+                H[j][k] += c * v[j] * v[k]
+        # Gershgorin: no eigenvalue is below each diagonal entry less the rest of its row.
+        return min((2 * line[j] - size(line) for j, line in enumerate(H)), default=ONE), R
 
     def radii(self) -> list[Fraction]:
-        """How far each parameter can be from the optimum.
+        """Steps 3, 6 and 7: how far each parameter can be from the optimum.
 
         Let u leave 0 along any ray. At first F falls no faster than ν, and at a distance t its
         curvature is at least exp(−Rt). So if 4νR ≤ 1, F rises from t = 2ν on.
@@ -249,7 +262,7 @@ class Frame:
             (size(row.n) * self.p[i][k] - row.n.get(k, 0), problem.features(row, k))
             for (i, row), k in product(enumerate(rows), problem.classes)
         )
-        w = {j: x for j, x in self.point.items() if j in self.penalised}
+        w = {j: x for j, x in self.point.items() if j in self.coefficients}
         signs = {j: x / abs(x) for j, x in w.items()}
         gradient = combined([(ONE, of_loss), (problem.l2, w), (problem.l1, signs)])
         # An error in each probability changes no entry of the gradient by over `gain` times itself.
@@ -257,7 +270,9 @@ class Frame:
         gain = largest * sum(size(row.n) for row in rows)
         error = max(1 - sum(p) for p in self.p)
         nu = size(self.along(gradient)) + gain * error * sum(map(size, self.basis))
-        require(4 * nu * self.reach() <= 1, "the point is not shown to be near an optimum")
+        least, R = self.curvature()
+        require(least >= 1, "the curvature is not shown to be at least 1")
+        require(4 * nu * R <= 1, "the point is not shown to be near an optimum")
         radii = [2 * nu * size(v) for v in self.basis]
         if problem.l1:  # its term was taken as linear, and the held coefficients as fixed
             require(all(radii[j] < abs(w[j]) for j in w), "a coefficient's sign is in doubt")
@@ -268,27 +283,27 @@ class Frame:
 
 
 def optimum(problem: Problem, claim: Any, witness: Any) -> list[str]:
-    _, intervals = fields(claim, "claim", "kind intervals")
-    intervals = [
-        listed(each, "an interval", 2)
-        for each in listed(intervals, "intervals", problem.parameters)
-    ]
-    ends = [[rational(end, "an interval") for end in each] for each in intervals]
+    intervals = listed(fields(claim, "claim", "kind intervals")[1], "intervals", problem.parameters)
+    ends = [[rational(x, "an interval") for x in listed(v, "an interval", 2)] for v in intervals]
     frame = Frame(problem, witness)
     for j, ((low, high), radius) in enumerate(zip(ends, frame.radii(), strict=True)):
         inside = low + radius <= frame.point.get(j, 0) <= high - radius
         require(inside, f"interval {j} is not shown to hold the optimum")
-    head = "The optimum exists and is unique" + ", once classes are centred" * problem.multinomial
-    return [head] + [f"Parameter {j} is from {a} to {b}" for j, (a, b) in enumerate(intervals)]
+    among = " among those whose groups sum to 0" if frame.centred else ""
+    words = [f"Parameters {[*group]} are a group" for group in frame.centred]
+    words += [f"Parameter {j} is from {low} to {high}" for j, (low, high) in enumerate(intervals)]
+    return [f"The optimum exists and is unique{among}", *words]
 
 
 def separation(problem: Problem, claim: Any, witness: Any) -> list[str]:
     """Along a direction that lowers one row's loss and raises none, F falls for ever."""
-    _, direction, slack = fields(claim, "claim", "kind direction slack")
+    require(not (problem.l1 or problem.l2) and witness == {}, "there is a penalty or a witness")
+    _, direction, stated = fields(claim, "claim", "kind direction slack")
+    d = vector(direction, "direction", problem.parameters, rational)
+    slack = Slack(problem, stated, [d], 2 * len(problem.classes))
     by_class: list[Vector] = [{} for _ in problem.classes]
-    for j, x in vector(direction, "direction", problem.parameters, rational).items():
+    for j, x in d.items():
         by_class[j // problem.width if problem.multinomial else 1][j % problem.width] = x
-    slack = Slack(problem, slack, witness, len(by_class) * max(map(len, by_class)))
     is_strict = False
     for i, row in enumerate(problem.rows):
         for own, rival in product(row.n, problem.classes):
@@ -296,35 +311,52 @@ def separation(problem: Problem, claim: Any, witness: Any) -> list[str]:
             require(sign >= 0, f"the direction favours a wrong class in row {i}")
             is_strict |= sign > 0
     require(is_strict, "the direction separates no row")
-    words = slack.qualified("The classes are separated, so there is no optimum")
-    return [*words, f"The direction is {json.dumps(direction)}"]
+    words = slack.qualified(
+        "A direction favours no wrong class and some right one, so there is no optimum"
+    )
+    return [*words, f"The direction of separation is {json.dumps(direction)}"]
 
 
 def dependence(problem: Problem, claim: Any, witness: Any) -> list[str]:
     """Along a relation no score changes, and so neither does F."""
-    _, relations, slack = fields(claim, "claim", "kind relations slack")
+    require(not (problem.l1 or problem.l2) and witness == {}, "there is a penalty or a witness")
+    _, relations, stated = fields(claim, "claim", "kind relations slack")
     vectors = [
-        vector(v, "a relation", problem.width, rational) for v in listed(relations, "relations")
+        vector(v, "relation", problem.width, rational) for v in listed(relations, "relations")
     ]
-    slack = Slack(problem, slack, witness, sum(map(len, vectors)))
+    slack = Slack(problem, stated, vectors, 1)
     is_wide = sum(bool(row.n) for row in problem.rows) < problem.width  # then there must be one
     require(all(vectors) and (vectors or is_wide), "a relation is missing, or is all zeros")
     for (number, v), (i, row) in product(enumerate(vectors), enumerate(problem.rows)):
         require(not (row.n and slack.sign(row, v)), f"relation {number} fails in row {i}")
-    words = slack.qualified("The columns are dependent, so no optimum is unique")
-    return words + [f"The relation {json.dumps(v)} scores every row 0" for v in relations]
+    words = slack.qualified(
+        "In the rows of some weight the columns are dependent, so no optimum is unique"
+    )
+    return words + [f"The relation {json.dumps(v)} scores those rows 0" for v in relations]
 
 
 class Slack:
     """How far rounding may have moved an entry x: a least amount, or a share of |x| if larger."""
 
-    def __init__(self, problem: Problem, value: Any, witness: Any, terms: int) -> None:
-        require(not (problem.l1 or problem.l2 or witness), "this claim has no penalty or witness")
-        limit(len(problem.rows) * terms, "products for the claim")
-        parts = fields(value, "slack", "least share")
-        self.least, self.share = (vector(v, "slack", problem.columns, rational) for v in parts)
-        require(min([ZERO, *self.least.values(), *self.share.values()]) == 0, "a slack is negative")
-        self.words = f"An entry may be off by the larger of its column's {json.dumps(value)}"
+    def __init__(self, problem: Problem, stated: Any, vectors: list[Vector], uses: int) -> None:
+        self.stated = stated
+        parts = [
+            vector(v, "slack", problem.columns, rational)
+            for v in fields(stated, "slack", "least share")
+        ]
+        self.least, self.share = parts
+        # A sum of fractions can be as long as all their denominators together.
+        bits = sum(
+            map(int.bit_length, {x.denominator for v in vectors + parts for x in v.values()})
+        )
+        products = len(problem.rows) * uses * sum(1 + len(v) for v in vectors)
+        problem.afford(products, bits + bits_in(vectors + parts), "the claim")
+        largest: Vector = defaultdict(Fraction)
+        for j, x in (entry for row in problem.rows if row.n for entry in row.x.items()):
+            largest[j] = max(largest[j], abs(x))
+        is_small = all(0 < x <= largest[j] * MOST_SLACK for j, x in self.least.items())
+        is_small &= all(0 < x <= MOST_SLACK for x in self.share.values())
+        require(is_small, "a slack is negative, or is too large to be rounding")
 
     def sign(self, row: Row, v: Vector) -> int:
         """That of x · v, or 0 if the slack could make it so."""
@@ -334,7 +366,15 @@ class Slack:
         return (value > doubt) - (value < -doubt)
 
     def qualified(self, claim: str) -> list[str]:
-        return [f"UP TO ROUNDING: {claim}", self.words] if self.least or self.share else [claim]
+        words = (
+            "Each margin or relation, taken alone, lets an entry x be off by max(least, share |x|)"
+        )
+        rounded = [
+            f"UP TO ROUNDING: {claim}",
+            words,
+            f"By column, that slack is {json.dumps(self.stated)}",
+        ]
+        return rounded if self.least or self.share else [claim]
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -346,6 +386,7 @@ def check(text: str | bytes) -> str:
     """The claim in words, if the text of a file proves it. Else it raises ``Refusal``."""
     limit(len(text), "bytes", MOST_BYTES)
     try:
+        text = text.decode("utf-8-sig") if isinstance(text, bytes) else text
         proof = json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"the file is cut, or is not JSON: {error}") from None
