@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reflr.audit.causes import Explanation, other_problem
-from reflr.audit.iterates import Match, matching_iterate
+from reflr.audit.iterates import LBFGS, Match, is_reproduced, matching_iterate
 from reflr.audit.measures import correct_digits, excess_loss, probability_error
 from reflr.audit.neighbours import coefficients_of
 from reflr.audit.stops import DEFAULT_TOLERANCE, Stop, gradient_is_within
@@ -18,6 +18,7 @@ MOST_PRINTED_DIGITS = 12  # the optimum that is rounded for comparison has no mo
 SHIFT_MARGIN = 1  # in digits: a shift that is no larger than the other errors explains nothing
 DRIFT_DIGITS = 3  # a baseline shifts the classes by far more than leaves this many digits
 LOST_DIGITS = 1  # on ordinary columns, the predictions have about as many digits as the parameters
+_MAY_DIFFER = "So the solver's data or objective may differ too. Audit again once it has converged."
 
 
 @np.errstate(all="ignore")
@@ -77,10 +78,11 @@ def _of_centred(
     if rounded := _rounded(given, optimum):
         return rounded
     match = matching_iterate(problem, given, optimum)
-    if match and match.is_exact:  # an early stop can look much like another penalty
-        return _replayed_stop(match)
-    other = other_problem(problem, given, excess_loss(problem, given, optimum))
     recorded = _recorded_stop(problem, given, optimum, stop)
+    replayed = match and _replayed_stop(match, problem, given, optimum)
+    if match and replayed and match.is_exact:  # an early stop can look much like another penalty
+        return replayed if replayed.is_sole else recorded or replayed
+    other = other_problem(problem, given, excess_loss(problem, given, optimum))
     if other and other.may_be_unfinished and recorded:
         detail = f"{recorded.detail} Then audit again, to rule out another problem. {other.detail}"
         return replace(recorded, detail=detail, is_sole=False)
@@ -88,7 +90,8 @@ def _of_centred(
         other
         or _cancelled(problem, given, optimum, digits)
         or recorded
-        or (_replayed_stop(match) if match else _unexplained(problem, given))
+        or replayed
+        or _unexplained(problem, given)
     )
 
 
@@ -126,20 +129,28 @@ def _recorded_stop(
     problem: Problem, given: Floats, optimum: Floats, stop: Stop
 ) -> Explanation | None:
     if stop.gave_up:
-        return Explanation(
-            "not converged", "The fitted object records that its solver gave up. Allow more steps."
-        )
-    if not stop.allows(problem, given, optimum):
+        said = "The fitted object records that its solver gave up. Allow more steps."
+    elif stop.allows(problem, given, optimum):
+        said = stop.why_allowed()
+    else:
         return None
-    return Explanation("not converged", stop.why_allowed())
+    steps = stop.lbfgs_steps
+    if not steps or is_reproduced(LBFGS, steps, problem, given, optimum):
+        return Explanation("not converged", said)
+    doubt = f"But on this problem, {LBFGS} is elsewhere after its {counted(steps, 'step')}."
+    return Explanation("not converged", f"{said} {doubt} {_MAY_DIFFER}", is_sole=False)
 
 
-def _replayed_stop(match: Match) -> Explanation:
-    return Explanation(
-        "not converged",
-        f"They are where {match.solver} is on this problem after {counted(match.steps, 'step')} "
-        "from 0, short of the optimum. Tighten the tolerance, or allow more steps.",
+def _replayed_stop(match: Match, problem: Problem, given: Floats, optimum: Floats) -> Explanation:
+    said = (
+        f"where {match.solver} is on this problem after {counted(match.steps, 'step')} "
+        "from 0, short of the optimum. Tighten the tolerance, or allow more steps."
     )
+    if is_reproduced(match.solver, match.steps, problem, given, optimum):
+        return Explanation("not converged", f"They are {said}")
+    doubt = "They are further from there than rounding explains."
+    detail = f"They are near {said} {doubt} {_MAY_DIFFER}"
+    return Explanation("not converged", detail, is_sole=False)
 
 
 def _unexplained(problem: Problem, given: Floats) -> Explanation:

@@ -28,7 +28,12 @@ def read_logistic(fitted: Any, base: type, data: Data) -> list[Reading]:
     settings = settings_of(fitted, base, _LOGISTIC)
     C = settings["C"] if "C" in settings else _inverse(settings["alpha"])  # its name from 1.10
     penalty = _penalty(settings, C, settings["l1_ratio"])
-    return [_as_solved(fitted, settings, data, penalty, getattr(fitted, "n_iter_", 0))]
+    steps = int(np.max(getattr(fitted, "n_iter_", 0)))
+    reading = _as_solved(fitted, settings, data, penalty, steps)
+    is_lbfgs = _solver(fitted, settings) == "lbfgs" and fitted.coef_.dtype == np.float64
+    if is_lbfgs and not settings["warm_start"]:
+        return [replace(reading, stop=replace(reading.stop, lbfgs_steps=steps))]
+    return [reading]
 
 
 def read_ours(fitted: Any, base: type, data: Data) -> list[Reading]:
@@ -104,6 +109,10 @@ def read_sgd(fitted: Any, base: type, data: Data) -> list[Reading]:
     return [against_the_rest(*event) for event in events[0 if plain.multinomial else 1 :]]
 
 
+def _solver(fitted: Any, settings: dict[str, Any]) -> str:
+    return str(getattr(fitted, "solver_", settings["solver"]))
+
+
 def _inverse(alpha: float) -> float:
     return 1 / alpha if alpha else np.inf
 
@@ -124,7 +133,7 @@ def _as_solved(
 ) -> Reading:
     """With what depends on the solver: its rule for stopping, and liblinear's intercept."""
     stated = _as_stated(fitted, settings, data, penalty)
-    solver = getattr(fitted, "solver_", settings["solver"])
+    solver = _solver(fitted, settings)
     gave_up = bool(np.max(steps) >= settings["max_iter"])
     stop = Stop(settings["tol"], gave_up, _RULES.get(solver, "gradient"))
     if solver != "liblinear" or not stated.problem.intercept:

@@ -29,11 +29,15 @@ _MET: dict[Rule, str] = {
 
 @dataclass(frozen=True)
 class Stop:
-    """A solver's tolerance, if it has one, whether it gave up, and what the tolerance bounds."""
+    """A solver's tolerance, if it has one, whether it gave up, and what the tolerance bounds.
+
+    ``lbfgs_steps`` is known if it was L-BFGS from 0 in float64, whose path can be followed again.
+    """
 
     tolerance: float | None = None
     gave_up: bool = False
     rule: Rule = "gradient"
+    lbfgs_steps: int | None = None
 
     def allows(self, problem: Problem, given: Floats, optimum: Floats) -> bool:
         """Whether a solver of ``problem`` with this tolerance could have stopped at ``given``."""

@@ -125,3 +125,25 @@ def test_rows_sorted_by_class_may_lose_a_class_in_the_search_for_a_cause():
     for seed in range(10):
         coef = np.random.default_rng(seed).standard_normal((3, X.shape[1]))
         assert audit.coefficients(problem, coef).verdict == "wrong"
+
+
+@pytest.mark.parametrize("slip", ["penalty", "rows", "weights"])
+def test_a_slip_far_smaller_than_the_solvers_error_is_not_loose(slip):
+    X, y = sample(1, rows=20_000)
+    weights = np.ones(len(y))
+    weights[[50, 7000]] = {"penalty": 1, "rows": 0, "weights": 1.5}[slip]
+    honest = LogisticRegression(tol=3e-3).fit(X, y)
+    slipped = LogisticRegression(tol=3e-3, C=0.9 if slip == "penalty" else 1).fit(X, y, weights)
+    for fitted, verdict in ((honest, "loose"), (slipped.set_params(C=1), "wrong")):
+        numbers = audit.coefficients(Problem(X, y, l2=1), fitted.coef_, fitted.intercept_)
+        assert audit.estimator(fitted, X, y).verdict == numbers.verdict == verdict
+
+
+def test_single_precision_and_a_warm_start_are_not_taken_for_slips():
+    single = X.astype(np.float32)
+    fitted = LogisticRegression().fit(single, y)
+    assert audit.estimator(fitted, single, y).verdict == "loose"
+    problem = Problem(single, y, l2=1)
+    assert audit.coefficients(problem, fitted.coef_, fitted.intercept_).verdict == "loose"
+    warm = LogisticRegression(warm_start=True).fit(X[:50], y[:50]).fit(X, y)
+    assert audit.estimator(warm, X, y).verdict == "loose"
