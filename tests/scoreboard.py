@@ -81,14 +81,21 @@ ENTRANTS = {
     "glum": glum,
     "reflr": ours,
 }
+# These stop when the gradient of the mean loss is within their tolerance.
+BY_GRADIENT = {"glum", *(f"scikit-learn `{name}`" for name in SOLVERS[:3])}
 
 if __name__ == "__main__":
     print(", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "statsmodels", "glum")))
     others = {case.kind for case in audit.cases()} - set(sys.argv[1:]) if sys.argv[1:] else ()
     for tight, digits in ((False, DEFAULT_DIGITS), (True, TIGHT_DIGITS)):
         print(f"\n## {'Tight' if tight else 'Default'} settings, {digits} digits\n")
-        print("| Solver |", " | ".join(grade.capitalize() for grade in audit.Grade), "|")
-        print("|---|" + "--:|" * len(audit.Grade))
+        print("| Solver |", " | ".join(grade.capitalize() for grade in audit.Grade), "| Cause |")
+        print("|---|" + "--:|" * len(audit.Grade) + "---|")
         for name, solve in ENTRANTS.items():
-            counts = audit.solver(partial(solve, tight), skip=others, digits=digits).counts
-            print(f"| {name} |", " | ".join(map(str, counts.values())), "|", flush=True)
+            tolerance = (1e-12 if tight else 1e-4) if name in BY_GRADIENT else None
+            options = {"skip": others, "digits": digits, "tolerance": tolerance}
+            report = audit.solver(partial(solve, tight), **options)
+            causes = ", ".join(f"{bug.cause} ({len(bug.cases)})" for bug in report.bugs)
+            print(
+                "|", " | ".join([name, *map(str, report.counts.values()), causes]), "|", flush=True
+            )

@@ -1,5 +1,6 @@
 """The suite and the function values as plain data, for implementations in other languages."""
 
+from functools import cache
 from typing import Any
 
 import mpmath as mp
@@ -64,12 +65,18 @@ def _case(case: Case) -> dict[str, Any]:
         "verdict": case.verdict,
         "optimum": case.optimum and _hexadecimal(case.optimum),
         "optimum_decimal": case.optimum and list(case.optimum),
-        "data_hash": None if case.verdict == "invalid" else case.problem().data_hash,
+        "data_hash": _data_hashes().get(case.name),
         "X_decimal": _decimal(case.X),
         "sample_weight_decimal": None if weights is None else _decimal(weights),
         "l2_decimal": case.l2,
         **({"l1": case.l1.hex(), "l1_decimal": case.l1} if case.l1 else {}),
     }
+
+
+@cache
+def _data_hashes() -> dict[str, str]:
+    """The cases of many rows take seconds. An invalid case is no problem, and has no hash."""
+    return {case.name: case.problem().data_hash for case in cases(skip="invalid")}
 
 
 def _function(name: str, dtype: str, y: int | None) -> dict[str, Any]:

@@ -200,11 +200,18 @@ def test_the_vectors_are_exact_and_usable_without_reflrs_readers(tmp_path):
         assert float.fromhex(entry.get("l1", "0")) == case.l1
         np.testing.assert_array_equal(read(entry["X"]), case.X)
         assert entry["y"] == case.y.tolist()
+        assert entry["X_decimal"] == case.X.tolist()
+        assert (entry["l2_decimal"], entry.get("l1_decimal", 0)) == (case.l2, case.l1)
+        weights = None if case.sample_weight is None else case.sample_weight.tolist()
+        assert entry["sample_weight_decimal"] == weights
         if entry["verdict"] == "optimum":
             assert read(entry["optimum"]).tolist() == [
                 float(Fraction(v)) for v in entry["optimum_decimal"]
             ]
     assert len(written["functions"]) == 12
+    for entry in written["functions"]:
+        assert entry["z_decimal"] == read(entry["z"]).tolist()
+        assert entry["value_decimal"] == read(entry["value"]).tolist()
     for entry in (each for each in written["functions"] if each["name"] == "sigmoid"):
         values = read(entry["value"])
         assert (values.astype(entry["dtype"]) == values).all()
