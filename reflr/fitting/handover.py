@@ -43,7 +43,8 @@ def _guide(attempt: Attempt) -> Guide | None:
     """The bound will use a sample of the rows, drawn by their leverage."""
     objective = attempt.objective
     z = attempt.point.z
-    factor = factorise(objective, z, Method.CHOLESKY_64) if attempt.factor else None
+    could_solve = attempt.factor or attempt.products
+    factor = factorise(objective, z, Method.CHOLESKY_64) if could_solve else None
     if factor is None:
         return None
     c = objective.family.of_rivals(objective.curvatures(z), objective.data.y)

@@ -24,6 +24,8 @@ from reflr.proof.objective import BallObjective
 MOST_STEPS = 2_000  # 1,000 digits take 500 steps at the slowest pace that a guide may keep
 GUIDE_GAIN = 100  # that pace: a step must shrink ν this many times
 FIRST_BITS = 192  # 20 digits, with room for a condition number that float64 could still factor
+FEW_PARAMETERS = 100  # with more, a matrix in balls costs more than many steps by a guide
+RIDGE_LOOSENESS = 1e30  # so the bound from a ridge alone is given this much more to work with
 TINY_ENTRIES = 500  # up to here, even the most bits take only seconds
 TRUSTED_MOVE = 0.5  # while no score moves by more, the parabola holds and a step is taken whole
 DAMPING = 0.01  # the share of a step's expected progress that damps rows with no curvature
@@ -220,6 +222,13 @@ class _Steps:
         # The matrix is costly, so it waits till the guide expects narrow enough intervals. A subset
         # has a smaller Hessian than all the rows, and so a looser bound.
         looseness = 2 if rows is None else 10 * len(data) / len(rows)
+        if data.l2 and self._guide and data.parameters > FEW_PARAMETERS:
+            curvatures = each(arb.mid, self.objective.least_curvatures(point.z))
+            one_row = BallObjective(data.take(curvatures.argmax(keepdims=True)))
+            bound = bound_by_ridge(point.w, point.gradient, one_row, self._unused)
+            if bound and (radii := bound.radii()) and self._around(point, radii):
+                return bound
+            looseness *= RIDGE_LOOSENESS
         r = looseness * (proposal.decrement + proposal.noise)
         if not self._around(point, list(proposal.guide.deviations * r)):
             return None

@@ -73,7 +73,8 @@ def write_proof(
 
     Examples
     --------
-    >>> import pathlib, tempfile, reflr
+    >>> import pathlib, tempfile
+    >>> import reflr
     >>> folder = tempfile.TemporaryDirectory()
     >>> problem = reflr.Problem([1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1])
     >>> print(reflr.write_proof(problem, pathlib.Path(folder.name, "proof.json"), digits=6))
