@@ -25,7 +25,8 @@ MOST_PRODUCTS = 30_000_000  # in any one stage, of numbers that are under 1,000 
 MOST_SLACK = Fraction(1, 100)  # of a column's largest entry; float16 needs nearly that
 
 Vector = dict[int, Fraction]  # the entries that are not 0, by their place
-ZERO, ONE = Fraction(0), Fraction(1)
+ZERO = Fraction(0)
+ONE = Fraction(1)
 
 
 class Refusal(Exception):

@@ -35,7 +35,7 @@ def interior_point(
     for clipped in (tuning.CLIPPED, 0.0):
         steps = _Steps(objective, preconditioner, clipped)
         for iterate in newton(start, steps, WholeStep, tuning.MOST_INTERIOR_STEPS):
-            if is_best := steps.value <= least * (1 + tuning.STRAYS_ABOVE):
+            if is_best := steps.value <= least * (1 + tuning.VALUE_ROUNDING):
                 best = iterate.point * ~steps.zeros
                 least = min(least, steps.value)
         if is_best or preconditioner:

@@ -8,6 +8,8 @@ from reflr import Problem, SeparationError, certify, fit, penalty_path
 from reflr.fitting.attempts import first_attempt
 from reflr.fitting.interior_point import in_row_span, interior_point
 from reflr.fitting.lasso import proximal_gradient, screening
+from reflr.fitting.lasso.active_set import ActiveSet
+from reflr.fitting.lasso.ties import without_flat_directions
 from reflr.fitting.preconditioners import BlockJacobi, Jacobi, Spectral
 from reflr.fitting.products import HessianProducts
 from reflr.fitting.refinement import refined_by_factor, refined_by_products
@@ -64,6 +66,16 @@ def test_interior_point_steps_find_the_zeros_of_a_lasso(classes, l2):
     right = np.atleast_2d(certify(problem).model.coef)
     assert (right == 0).any()
     np.testing.assert_allclose(found[:, :-1], right, rtol=1e-3, atol=0)
+
+
+def test_a_direction_is_not_flat_if_far_rows_bound_it():
+    x = np.linspace(-1, 1, 20)
+    X = np.r_[np.c_[x, x], [[-1e3, 3e3], [3e3, -1e3]]]
+    theta, signs = np.array([[1.0, 1, 0]]), np.array([[1.0, 1, 0]])
+    y = np.arange(22) % 2 | (np.arange(22) >= 20)
+    assert not without_flat_directions(ActiveSet(objective_of(Problem(X, y, l1=1)), theta, signs))
+    near_rows = objective_of(Problem(X[:20], y[:20], l1=1))
+    assert without_flat_directions(ActiveSet(near_rows, theta, signs))
 
 
 @pytest.mark.parametrize("penalty", ["l1", "l2"])

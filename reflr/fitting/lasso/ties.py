@@ -108,7 +108,14 @@ def without_flat_directions(active: ActiveSet) -> ActiveSet | None:
         change = smooth.rows.times(v.reshape(point.theta.shape))
         return float(np.vdot(change, smooth.weight * curvature_times(change, slice(None))))
 
-    return active.thinned(directions, directions @ point.gradient.ravel(), curvature)
+    thinned = active.thinned(directions, directions @ point.gradient.ravel(), curvature)
+    if thinned is None:
+        return None
+    # A direction can look flat only because the rows that bound it are far out.
+    end = smooth.at(thinned.theta[:, active.places])
+    before = smooth.value(point.theta, point.z)
+    is_level = smooth.value(end.theta, end.z) <= before * (1 + tuning.VALUE_ROUNDING)
+    return thinned if is_level else None
 
 
 def spanned(moves: list[Move], outside: Indices) -> dict[int, Move]:
