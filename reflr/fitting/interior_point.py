@@ -121,8 +121,8 @@ class _Steps:
         return floats(length * step) if np.isfinite(step).all() else None
 
     def _has_settled(self, z: Floats, mean: float) -> bool:
-        """Whether the scores stayed where they were while μ fell."""
-        if self._last is None:
+        """Whether the scores stayed where they were while μ fell. At first all may be far out."""
+        if self._last is None or mean > tuning.SMALL_BARRIER * self.value:
             return False
         last_z, last_mean = self._last
         return mean < last_mean / 2 and distance(z, last_z) < tuning.INTERIOR_MOVE

@@ -102,6 +102,7 @@ KEPT = 0.03  # the least share of a probability or a slack that is left after a 
 CLIPPED = 0.002  # at 0.0005 real tables took a third more steps, and at 0.01 some strayed
 LEAST_CENTRING = 1e-4  # μ falls no faster, or the linearised logarithms would lag behind
 INTERIOR_MOVE = 0.003  # from there Newton's own steps converge at once, even for rare classes
+SMALL_BARRIER = 1e-6  # of the objective: a larger μ still holds the rows far from where they belong
 INSIDE = 1e-3  # a slope this share below the L1 strength holds its coefficient at 0
 MOST_INTERIOR_STEPS = 160  # real tables took 20 to 40, and the worst 130
 INTERIOR_DIAGONAL_SHARES = (1e-15, 1e-12)  # the less is added, the rarer the classes that settle
