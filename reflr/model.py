@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from reflr.data.containers import refuse_where, require_same_index
 from reflr.data.features import column_names, intercept_name, read_matching
+from reflr.data.formulas import Design
+from reflr.data.frames import as_frame, column_named, readable
 from reflr.data.labels import position_of, read_labels
 from reflr.data.numbers import row_values, row_weights
 from reflr.display import Printable, Table
 from reflr.errors import InputError
 from reflr.likelihood import scores
-from reflr.numerics.arrays import AnyArray, Floats, read_only
+from reflr.numerics.arrays import AnyArray, Floats, Matrix, read_only
 from reflr.problem import Problem
 from reflr.sigmoid import log_sigmoid, sigmoid
 from reflr.softmax import log_softmax, softmax
@@ -29,7 +31,8 @@ class Model(Printable):
     """A fitted logistic regression. It holds no training data.
 
     If the model has names, its methods read any table with named columns by name, and ignore the
-    other columns. All else is read by position.
+    other columns. All else is read by position. A model from a formula takes a raw frame, and
+    builds its columns with the training data's levels and knots.
 
     Attributes
     ----------
@@ -47,6 +50,8 @@ class Model(Printable):
         Whether it was fitted with an offset, so that predictions need one too.
     unique : bool
         ``False`` if other coefficients fit exactly as well, as they may with ``l1``.
+    design : Design or None
+        If it was fitted from a formula, what turns a raw frame into its columns.
     multinomial : bool
         Whether it has one score a class.
 
@@ -64,6 +69,7 @@ class Model(Printable):
     feature_names: tuple[str, ...] | None = None
     needs_offset: bool = False
     unique: bool = True
+    design: Design | None = None
 
     @classmethod
     def from_parameters(cls, problem: Problem, parameters: ArrayLike) -> "Model":
@@ -97,6 +103,7 @@ class Model(Printable):
             classes=problem.classes,
             feature_names=problem.feature_names,
             needs_offset=problem.offset is not None,
+            design=problem.source and problem.source.design,
         )
 
     @property
@@ -184,17 +191,7 @@ class Model(Printable):
         >>> print(model.decision_function([1, 4]).round(3))
         [-1.362  1.362]
         """
-        if offset is None and self.needs_offset:
-            raise InputError(
-                "This model was fitted with an offset. Pass offset= for the new rows, "
-                "or offset=0 to predict without one."
-            )
-        if offset is not None and self.multinomial:
-            raise InputError("A multinomial model takes no offset.")
-        columns = np.shape(self.coef)[-1]
-        values = read_matching(X, self.feature_names, columns, or_sparse=True).values
-        offsets = 0.0 if offset is None else row_values(offset, "offset", values.shape[0])
-        require_same_index(X=X, offset=offset)
+        values, offsets = new_rows(self, X, offset)
         with np.errstate(all="ignore"):
             if self.multinomial:
                 z: Floats = values @ np.transpose(self.coef) + self.intercept
@@ -386,6 +383,27 @@ class Contrasts(Printable):
         title = f"Log-odds against {self.baseline!r}"
         terms = np.c_[self.coef, self.intercept]
         return _by_term(title, self.classes.tolist(), terms, self.feature_names)
+
+
+def new_rows(model: Model, X: object, offset: object) -> tuple[Matrix, Floats | float]:
+    """The model's columns for some rows, and their offsets."""
+    X = readable(X, "X")
+    require_same_index(X=X, offset=offset)
+    if model.design and (frame := as_frame(X, "X")) is not None:
+        if isinstance(offset, str):
+            offset = column_named(frame, offset)
+        elif offset is None:
+            offset = model.design.offsets(frame)
+        X = model.design.matrix(frame)
+    if offset is None and model.needs_offset:
+        raise InputError(
+            "This model was fitted with an offset. Pass offset= for the new rows, "
+            "or offset=0 to predict without one."
+        )
+    if offset is not None and model.multinomial:
+        raise InputError("A multinomial model takes no offset.")
+    values = read_matching(X, model.feature_names, np.shape(model.coef)[-1], or_sparse=True).values
+    return values, 0.0 if offset is None else row_values(offset, "offset", values.shape[0])
 
 
 def probabilities_at(z: Floats) -> Floats:

@@ -13,7 +13,8 @@ from reflr import checker
 from reflr.data import hexadecimal
 from reflr.data.containers import refuse_where, require_same_index, require_type
 from reflr.data.features import column_names, intercept_name, read_features
-from reflr.data.labels import encode, encode_many, read_with_levels
+from reflr.data.formulas import Source
+from reflr.data.labels import encode, encode_many, read_labels, read_with_levels
 from reflr.data.limits import MOST_WRITTEN_ENTRIES
 from reflr.data.numbers import Converted, flag, non_negative, row_counts, row_numbers
 from reflr.data.observations import Observations
@@ -51,6 +52,12 @@ class Problem(Printable):
         Two distinct labels of any one kind or, with ``trials``, counts of successes.
     sample_weight : column or float, optional
         :math:`s`. A weight of k equals k copies of the row; a row of weight 0 takes no part.
+    sampling_weight : column or float, optional
+        How many members of a population each row stands for. The estimates are those of the same
+        ``sample_weight``, but :func:`infer`'s errors are a survey's, whatever the weights' scale.
+    clusters, strata : column, optional
+        A label for each row. Rows of one cluster may be correlated, and clusters were drawn within
+        each stratum. They change only the errors of :func:`infer`.
     trials : column or int, optional
         The number of trials in each grouped row.
     offset : column or float, optional
@@ -74,8 +81,13 @@ class Problem(Printable):
         The features in float64. Sparse input, or a frame with sparse columns, gives a CSR copy.
     y : ndarray
         The position of each label in ``classes`` or, with ``trials``, the successes.
-    sample_weight, trials, offset : ndarray or None
-        One number a row, if it was given.
+    sample_weight, sampling_weight, trials, offset : ndarray or None
+        One number a row, if it was given. Weights of either kind are the ``sample_weight``.
+    clusters, strata : ndarray or None
+        One label a row, if it was given.
+    source : Source or None
+        If it came from a formula: its ``design``, the ``frame`` of the variables that it uses, the
+        position of each of its ``rows`` in the given frame, and how many were ``dropped``.
     l2, l1 : float
         The strengths of the penalties.
     intercept, multinomial : bool
@@ -122,6 +134,10 @@ class Problem(Printable):
     l1: float
     multinomial: bool
     remainders: Mapping[str, Any] | None
+    sampling_weight: Floats | None = None
+    clusters: AnyArray | None = None
+    strata: AnyArray | None = None
+    source: Source | None = None
 
     def __init__(
         self,
@@ -129,6 +145,9 @@ class Problem(Printable):
         y: object,
         *,
         sample_weight: object = None,
+        sampling_weight: object = None,
+        clusters: object = None,
+        strata: object = None,
         trials: object = None,
         offset: object = None,
         l2: float = 0.0,
@@ -152,8 +171,8 @@ class Problem(Printable):
         rows = features.values.shape[0]
         lost["X"] = features.remainders
         weights = offsets = totals = None
-        if sample_weight is not None:
-            weights = _noted(_read_weights(sample_weight, rows), "sample_weight", lost)
+        if (given := _read_weights(sample_weight, sampling_weight, rows)) is not None:
+            weights = _noted(given, "sample_weight", lost)
         if offset is not None:
             offsets = _noted(row_numbers(offset, "offset", rows), "offset", lost)
         exists = None if weights is None or weights.all() else weights > 0
@@ -168,7 +187,10 @@ class Problem(Printable):
             totals = _noted(row_counts(trials, "trials", rows), "trials", lost)
             outcomes = _noted(row_counts(y, "y", rows, totals), "y", lost)
             refuse_where(outcomes > totals, "y", "more successes than trials")
-        require_same_index(X=X, y=y, sample_weight=sample_weight, trials=trials, offset=offset)
+        drawn = {"sampling_weight": sampling_weight, "clusters": clusters, "strata": strata}
+        require_same_index(
+            X=X, y=y, sample_weight=sample_weight, trials=trials, offset=offset, **drawn
+        )
 
         family: Family = Binomial()
         if multinomial:  # contrasts with a rare class would all share its uncertainty
@@ -192,6 +214,9 @@ class Problem(Printable):
             X=features.values,
             y=read_only(outcomes),
             sample_weight=weights,
+            sampling_weight=None if sampling_weight is None else weights,
+            clusters=_read_groups(clusters, "clusters", rows),
+            strata=_read_groups(strata, "strata", rows),
             trials=totals,
             offset=offsets,
             l2=l2,
@@ -258,6 +283,7 @@ class Problem(Printable):
 
     def _table(self) -> Table:
         given = {"weights": self.sample_weight, "trials": self.trials, "offset": self.offset}
+        given |= {"clusters": self.clusters, "strata": self.strata}
         classes = ["classes", f"{len(self.classes):,}"]
         rows = [
             ["columns", f"{self.X.shape[1]:,}"],
@@ -361,12 +387,24 @@ def _read_strength(value: object, name: str, lost: dict[str, Any]) -> float:
     return strength
 
 
-def _read_weights(sample_weight: object, rows: int) -> Converted:
-    weights = row_numbers(sample_weight, "sample_weight", rows)
-    refuse_where(weights.values < 0, "sample_weight", "a negative value")
+def _read_weights(sample_weight: object, sampling_weight: object, rows: int) -> Converted | None:
+    if sample_weight is not None and sampling_weight is not None:
+        raise InputError(
+            "Pass sample_weight if a weight counts copies of a row, or sampling_weight if it is a "
+            "survey's, but not both."
+        )
+    name = "sample_weight" if sampling_weight is None else "sampling_weight"
+    if (given := sample_weight if sampling_weight is None else sampling_weight) is None:
+        return None
+    weights = row_numbers(given, name, rows)
+    refuse_where(weights.values < 0, name, "a negative value")
     if not weights.values.any():
-        raise InputError("The data are empty: every sample_weight is zero.")
+        raise InputError(f"The data are empty: every {name} is zero.")
     return weights
+
+
+def _read_groups(labels: object, name: str, rows: int) -> AnyArray | None:
+    return None if labels is None else read_only(read_labels(labels, rows, name).copy())
 
 
 def _noted(column: Converted, name: str, lost: dict[str, Any]) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from narwhals import dependencies as libraries
 from scipy import sparse
 
+from reflr.display import nearest
 from reflr.errors import InputError
 from reflr.numerics.arrays import Floats, Indices
 
@@ -101,6 +102,16 @@ def as_frame(data: object, what: str) -> Frame | None:
         return _from_mapping(table, what)
     _refuse_unread_names(table, what)
     return None
+
+
+def column_named(frame: Frame, name: str) -> Any:
+    """The one column of this name. If there is none, the message has the nearest name."""
+    names = frame.names
+    if names.count(name) > 1:
+        raise InputError(f"The frame has {names.count(name)} columns named {name!r}.")
+    if name not in names:
+        raise InputError(f"The frame has no column {name!r}.{nearest(name, names)}")
+    return frame.column(names.index(name))
 
 
 def as_series(data: object, what: str) -> nw.Series[Any] | None:

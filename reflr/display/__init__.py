@@ -1,8 +1,9 @@
 """One way to print a result: a short table, as text in a terminal and as HTML in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from html import escape
 from textwrap import fill
 
@@ -76,6 +77,13 @@ def listing(items: Sequence[str], most: int = 12) -> str:
     """``a, b and c`` for a message, cut short after ``most`` items."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A sentence that offers the most similar of the names, or nothing if none is similar."""
+    folded = {each.casefold(): each for each in names}
+    found = get_close_matches(name.casefold(), folded, n=1, cutoff=0.5)
+    return f" Did you mean {folded[found[0]]!r}?" if found else ""
 
 
 def counted(number: int, noun: str) -> str:

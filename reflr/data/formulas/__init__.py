@@ -1,0 +1,5 @@
+"""From a formula and a raw frame to columns. formulaic and pandas load when they are first needed."""
+
+from reflr.data.formulas.design import Design, Factor, Source, Term
+
+__all__ = ["Design", "Factor", "Source", "Term"]

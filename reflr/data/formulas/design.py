@@ -1,0 +1,91 @@
+"""What a formula learned from its training data. It is plain data, so that it can be stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reflr.numerics.arrays import Floats, Indices, Matrix
+
+Level = str | int | float
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One operand of a term: a column, or an expression such as ``log(age)`` or ``C(race)``.
+
+    Attributes:
+        name: As the formula has it.
+        is_column: Whether that is the name of a column, and not Python.
+        variables: The columns that it reads.
+        levels: Those that occurred in training, in order, or ``None`` if it is numeric.
+    """
+
+    name: str
+    is_column: bool
+    variables: tuple[str, ...]
+    levels: tuple[Level, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of factors, and the places of its columns."""
+
+    factors: tuple[Factor, ...]
+    columns: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return ":".join(factor.name for factor in self.factors)
+
+
+@dataclass(frozen=True)
+class Design:
+    """How to build a model's columns from a raw frame.
+
+    Attributes:
+        terms: All but the intercept.
+        names: A name for each column. With no terms, the one column holds the intercept's ones.
+        intercept: Whether the formula has one, which decides how its factors are coded.
+        variables: Each column that it reads, with its levels or, if it holds numbers, ``None``.
+        offset: The factors whose sum is the offset.
+        state: What each transform learned, such as a spline's knots, by the text of its call.
+        context: The user's own functions and constants that it uses.
+    """
+
+    terms: tuple[Term, ...]
+    names: tuple[str, ...]
+    intercept: bool
+    variables: dict[str, tuple[Level, ...] | None]
+    offset: tuple[Factor, ...]
+    state: dict[str, dict[str, Any]]
+    context: dict[str, Any]
+
+    def matrix(self, frame: object) -> Matrix:
+        """The columns for the rows of a raw frame, without the intercept's."""
+        from reflr.data.formulas.building import matrix_for
+
+        return matrix_for(self, frame)
+
+    def offsets(self, frame: object) -> Floats | None:
+        """The offsets of those rows, if the design says how to find them."""
+        from reflr.data.formulas.building import offsets_for
+
+        return offsets_for(self, frame) if self.offset else None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a problem's rows came from.
+
+    Attributes:
+        frame: A pandas frame of the design's variables, with a row for each of the problem's. In a
+            row that takes no part, a level that no other row has is missing.
+        rows: The position of each in the frame that was given.
+        dropped: How many rows were left out for a missing value.
+        missing: For each variable that had any, how many values it lacked.
+    """
+
+    design: Design
+    frame: Any
+    rows: Indices
+    dropped: int
+    missing: dict[str, int]
