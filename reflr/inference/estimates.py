@@ -17,6 +17,7 @@ from reflr.inference.profile import Profile
 from reflr.inference.starts import movable_rows
 from reflr.inference.table import Inference
 from reflr.inference.terms import Estimates, by_firth, by_likelihood
+from reflr.model import Model
 from reflr.numerics.arrays import Floats, read_only
 from reflr.problem import Problem, names_by_class, takes_problem
 
@@ -105,6 +106,9 @@ def infer(
         null = null_deviance(problem, intercept=bool(constant))
     rows = np.ones(len(problem.y)) if problem.sample_weight is None else problem.sample_weight
     arrays: dict[str, Any] = {name: read_only(column) for name, column in columns.items()}
+    parameters = columns["estimates"] if firth else limit.values.ravel()
+    root = np.full((len(names), found.root.shape[1]), np.nan)
+    root[[term.place for term in found.finite]] = found.root
     return Inference(
         names=tuple(names),
         **arrays,
@@ -118,6 +122,13 @@ def infer(
         firth=bool(firth),
         baseline=problem.classes.tolist()[base] if problem.multinomial else None,
         separation=limit.separation,
+        errors="model",
+        df=np.inf,
+        _problem=problem,
+        _model=Model.from_parameters(problem, parameters),
+        _root=root,
+        _model_root=root,
+        _design_df=np.inf,
         _maxima=max((len(term.surface.minima) for term in found.finite), default=1),
         _grouped=problem.trials is not None,
         _weighted=problem.sample_weight is not None,

@@ -12,7 +12,9 @@ from scipy.special import erfc, log_ndtr
 from reflr.display import Table, counted, listing
 from reflr.errors import InputError, SeparationError
 from reflr.inference.counts import Counts
+from reflr.model import Model
 from reflr.numerics.arrays import Floats, floats
+from reflr.problem import Problem
 
 P_VALUE_ERROR = 1e-6  # a p-value this near the level, relatively, is at it: 0 is then a limit
 LARGEST_LOG = 700  # float64 holds the exponential of no more than about this
@@ -102,10 +104,24 @@ class Inference(Counts):
     firth: bool
     baseline: object
     separation: SeparationError | None
+    errors: Literal["model", "robust", "cluster", "survey"]
+    df: float
+    _problem: Problem
+    _model: Model
+    _root: Floats  # a row for each name; times its transpose, it is the covariance
+    _model_root: Floats  # the same for the inverse Hessian
+    _design_df: float  # the clusters less the strata, or inf with neither kind of errors
     _maxima: int
     _weighted: bool
     _grouped: bool
     _intercepts: tuple[bool, ...]
+
+    @property
+    def model(self) -> Model:
+        """The fitted model. Separated data have only Firth's, and else raise as ``fit`` does."""
+        if self.separation and not self.firth:
+            raise self.separation.with_traceback(None)
+        return self._model
 
     @property
     def p_values(self) -> Floats:
