@@ -32,6 +32,7 @@ from reflr.fitting.path import PenaltyPath, penalty_path
 from reflr.fitting.verbs import certify, fit
 from reflr.inference import Inference, RatioTest, infer, likelihood_ratio_test
 from reflr.model import Contrasts, Model
+from reflr.model_files import load, save
 from reflr.problem import Problem
 from reflr.proof_files import write_proof
 from reflr.training import Run, Status, train
@@ -73,12 +74,14 @@ __all__ = [
     "infer",
     "likelihood",
     "likelihood_ratio_test",
+    "load",
     "metrics",
     "multinomial",
     "normalizers",
     "optimizers",
     "penalty",
     "penalty_path",
+    "save",
     "sigmoid",
     "softmax",
     "textbook",

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import signature
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -228,6 +228,58 @@ class Problem(Printable):
             multinomial=multinomial,
             remainders=_of_changed_inputs(lost),
         )
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        frame: object,
+        *,
+        missing: Literal["raise", "drop"] = "raise",
+        context: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> "Problem":
+        """A problem from a raw table, with its factors, interactions and transforms.
+
+        Its model predicts from a raw table too, with the training data's levels and knots.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"low ~ log(lwt) + C(race, Treatment('white')) * smoke + bs(age, df=4)"``, in
+            the language of formulaic. Text and categorical columns are factors, whose first level
+            is the reference. It can hold Python, so take none from a source that you do not trust.
+        frame : table
+            A pandas or polars frame, or any other table with named columns.
+        missing : {"raise", "drop"}, default "raise"
+            Whether to leave out each row that lacks a value which the problem needs.
+        context : dict, optional
+            Your own functions and constants, by the names that the formula has for them.
+        **options
+            Those of :class:`Problem`. One that has a value for each row may be a column's name.
+
+        Returns
+        -------
+        Problem
+
+        Raises
+        ------
+        InputError
+            With the variable, and the row of ``frame`` counted from 0.
+
+        Examples
+        --------
+        >>> import reflr
+        >>> frame = {"ill": [0, 1, 1, 0, 1], "dose": [1, 2, 4, 8, None], "arm": [*"ababa"]}
+        >>> reflr.Problem.from_formula("ill ~ log(dose) + arm", frame, missing="drop").term_names
+        ['log(dose)', 'arm[T.b]', 'intercept']
+        """
+        from reflr.data.formulas.reading import Reading
+
+        read = Reading(formula, frame, missing, context or {}, options)
+        with read.in_users_terms():
+            problem = cls(read.features, read.labels, **read.options)
+        return altered(problem, source=read.source)
 
     @property
     def term_names(self) -> list[str]:

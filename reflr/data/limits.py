@@ -7,5 +7,6 @@ MOST_CERTIFIED_PARAMETERS = 1_000
 MOST_CERTIFIED_DIGITS = 1_000
 MOST_WRITTEN_ENTRIES = 3_000_000  # in a proof file: 100 MB, and some minutes for its checker
 MOST_TIED_COLUMNS = 15_000  # in a lasso: their products with each other take 2 GB
+MOST_FORMULA_COLUMNS = 100_000  # formulaic builds them one at a time
 MOST_CLASSES = 1_000
 MOST_REMEMBERED_ENTRIES = 250_000_000  # 2 GB, for the optimizers that keep each row's gradient

@@ -1,4 +1,4 @@
-"""From a formula and a raw frame to columns. formulaic and pandas load when they are first needed."""
+"""From a formula and a raw frame to columns. formulaic and pandas load on first use."""
 
 from reflr.data.formulas.design import Design, Factor, Source, Term
 

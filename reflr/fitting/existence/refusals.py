@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from reflr.data.formulas.cells import empty_cells, pure_cells
 from reflr.data.observations import Observations
 from reflr.data.rounding import with_spread_slack
 from reflr.display import counted, listing
@@ -14,7 +15,7 @@ from reflr.fitting.existence.dependence import relations
 from reflr.fitting.existence.pairs import classes_of_pairs
 from reflr.fitting.existence.separation import find_separation
 from reflr.fitting.existence.witnesses import Relation, Separation
-from reflr.numerics.arrays import Mask, dense, with_ones
+from reflr.numerics.arrays import Indices, Mask, dense, with_ones
 from reflr.numerics.rationals import null_space
 from reflr.problem import Problem
 
@@ -99,6 +100,7 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
         clauses.append(f"and {counted(len(groups) - 5, 'more relation')}")
     return RankDeficientError(
         f"The columns are linearly dependent{_qualifier(rounded)}: {'; '.join(clauses)}. "
+        f"{empty_cells(problem.source, problem.observations) if problem.source else ''}"
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
         "Drop one column from each relation, or set l2 > 0 for a unique penalised fit.",
         columns=[problem.term_names[j] for j in sorted(set().union(*groups))],
@@ -129,7 +131,7 @@ def _separated(problem: Problem, separation: Separation) -> SeparationError:
     largest = max(sizes[j] for j in involved)
     return SeparationError(
         f"{'Complete' if complete else 'Quasi-complete'} separation{_qualifier(rounded)}: "
-        f"{subject} {effect}. "
+        f"{subject} {effect}. {_pure_cells(problem, rows)}"
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients grow without end.'} "
         "Check whether a column leaks the label. Else set l2 > 0 for a finite penalised fit, "
         f"merge rare levels, or drop the column. {_OR_INFER}{_OR_FIRTH * (data.scores == 1)}.",
@@ -139,6 +141,18 @@ def _separated(problem: Problem, separation: Separation) -> SeparationError:
         rows=rows.tolist(),
         up_to_rounding=rounded,
         classes=classes,
+    )
+
+
+def _pure_cells(problem: Problem, separated: Indices) -> str:
+    labels = [*map(repr, problem.classes.tolist())]
+    if not problem.multinomial:
+        named = "negative ({})", "positive ({})"
+        labels = [each.format(label) for each, label in zip(named, labels, strict=True)]
+    return (
+        pure_cells(problem.source, problem.observations, labels, separated)
+        if problem.source
+        else ""
     )
 
 

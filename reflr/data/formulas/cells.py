@@ -1,0 +1,77 @@
+"""A verdict in the words of a formula: the levels whose rows lack a class, or that have no rows."""
+
+from collections.abc import Iterator
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from reflr.data.formulas.design import Source
+from reflr.data.observations import Observations
+from reflr.display import listing
+from reflr.numerics.arrays import Indices
+
+MOST_NAMED = 5
+
+
+def pure_cells(source: Source, data: Observations, labels: list[str], separated: Indices) -> str:
+    """Sentences on the levels, or pairs of them, whose ``separated`` rows never have some class."""
+    is_separated = np.isin(data.sources(), separated)
+
+    def clauses() -> Iterator[str]:
+        is_named = np.zeros(len(data), dtype=bool)
+        for names, groups in _groupings(source, data):
+            for values, rows in groups.items():
+                seen = np.unique(data.y[rows]).astype(int)
+                if (
+                    len(seen) < len(labels)
+                    and is_separated[rows].all()
+                    and not is_named[rows].all()
+                ):
+                    is_named[rows] = True
+                    absent = listing(np.delete(labels, seen).tolist())
+                    cell = _described(names, values)
+                    if len(seen) == 1:
+                        yield f"every row with {cell} is {labels[seen[0]]}"
+                    else:
+                        yield f"no row with {cell} is of the class {absent}"
+
+    return _sentence(clauses())
+
+
+def empty_cells(source: Source, data: Observations) -> str:
+    """A sentence on the combinations of levels that an interaction needs, and that no row has."""
+    clauses = (
+        f"no row has {_described(names, values)}"
+        for names, groups in _groupings(source, data)
+        for values in product(*map(dict.fromkeys, zip(*groups, strict=True)))
+        if values not in groups
+    )
+    return _sentence(clauses)
+
+
+def _groupings(
+    source: Source, data: Observations
+) -> Iterator[tuple[list[str], dict[tuple[Any, ...], Indices]]]:
+    """For each term of factors and flags: its variables, and the rows of each of their cells."""
+    frame = source.frame.iloc[data.sources()]
+    for term in source.design.terms:
+        names = [f.variables[0] for f in term.factors if len(f.variables) == 1]
+        is_plain = [f.is_column or f.name.startswith(f"C({f.variables[0]}") for f in term.factors]
+        counts = [len(f.levels or "ab") for f in term.factors]
+        if len(set(names)) == len(term.factors) and all(is_plain):
+            if (frame[names].nunique() <= counts).all():
+                groups = frame.groupby(names, observed=True).indices.items()
+                yield names, {key if len(names) > 1 else (key,): rows for key, rows in groups}
+
+
+def _described(names: list[str], values: tuple[Any, ...]) -> str:
+    from reflr.data.formulas.variables import plain
+
+    return " and ".join(f"{name} = {plain(x)!r}" for name, x in zip(names, values, strict=True))
+
+
+def _sentence(clauses: Iterator[str]) -> str:
+    first = list(islice(clauses, MOST_NAMED + 1))
+    more = ["and there are more"] * (len(first) > MOST_NAMED)
+    return f"In particular, {'; '.join(first[:MOST_NAMED] + more)}. " if first else ""

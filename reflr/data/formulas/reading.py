@@ -1,0 +1,229 @@
+"""A formula, a frame and options, as the arguments of a problem."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+from scipy import sparse
+
+from reflr.data.containers import only_column, refuse_where, require_same_index
+from reflr.data.features import Features, read_features
+from reflr.data.formulas.building import learned, offsets_in
+from reflr.data.formulas.design import Design, Factor, Source, Term
+from reflr.data.formulas.expressions import CONSTANTS, C, Expression, Scope
+from reflr.data.formulas.variables import (
+    as_pandas,
+    frame_of,
+    levels_in,
+    read_variable,
+    refuse_spellings,
+    rows_in,
+)
+from reflr.data.frames import Frame, column_named
+from reflr.data.numbers import flag, row_values
+from reflr.errors import InputError
+from reflr.numerics.arrays import Indices, Mask, Matrix
+
+BY_ROW = ("sample_weight", "sampling_weight", "trials", "offset", "clusters", "strata")
+
+
+class Reading:
+    """The ``features``, ``labels`` and ``options`` of the kept rows, and their ``source``."""
+
+    def __init__(
+        self,
+        formula: object,
+        data: object,
+        missing: object,
+        context: Mapping[str, Any],
+        options: dict[str, Any],
+    ) -> None:
+        if not isinstance(missing, str) or missing not in ("raise", "drop"):
+            raise InputError(f'missing must be "raise" or "drop", but is {missing!r}.')
+        frame = frame_of(data)
+        given = {name: options[name] for name in BY_ROW if options.get(name) is not None}
+        require_same_index(frame=frame.native, **given)
+        self.options = dict(options)
+        self._titles = {name: value for name, value in given.items() if isinstance(value, str)}
+        response, design = _parsed(formula, frame, context, self._titles, options)
+        if "offset" in self._titles:
+            del given["offset"], self.options["offset"]
+        elif design.offset and "offset" in given:
+            raise InputError("There is an offset in the formula and in the options. Pass one.")
+        self._titles["y"] = response.name
+        variables = _variables(frame, design)
+        by_row = _by_row(frame, given)
+        if response.is_column:
+            of_labels = {response.name: as_pandas(column_named(frame, response.name), "y")}
+        else:
+            of_labels = {name: read_variable(frame, name, False) for name in response.variables}
+        named = {self._titles.get(name, name): column for name, column in by_row.items()}
+        self.rows, lacking = _complete_rows(of_labels | variables | named, missing == "drop")
+        self.options |= {name: self._kept(column) for name, column in by_row.items()}
+        self.labels = self._labels(response, of_labels, design.context)
+        is_used = self._is_used()
+        kept = pd.DataFrame(
+            {name: self._kept(column) for name, column in variables.items()},
+            index=self.labels.index,
+            copy=False,
+        )
+        levels = {name: _narrowed(kept, name, is_used) for name in variables}
+        used = kept if is_used.all() else kept[is_used].reset_index(drop=True)
+        scope = Scope(used, self.rows[is_used], {}, design.context)
+        if design.offset:
+            self.options["offset"] = _spread(offsets_in(design, scope)[:, None], is_used)[:, 0]
+        design, X = learned(replace(design, variables=levels), scope)
+        self.options["intercept"] = design.intercept and bool(design.terms)
+        with self.in_users_terms():
+            self.features: Features = replace(
+                read_features(_spread(X, is_used), or_sparse=True), names=design.names
+            )
+        self.source = Source(design, kept, self.rows, rows_in(frame) - len(self.rows), lacking)
+
+    @contextmanager
+    def in_users_terms(self) -> Iterator[None]:
+        """Have a message name the user's variable, and its row in the frame as it was given."""
+        try:
+            yield
+        except InputError as error:
+            text = re.sub(r"(?<=\bin row )\d+", lambda row: str(self.rows[int(row[0])]), str(error))
+            option = text.split()[0]
+            if option in self._titles:
+                text = f"{self._titles[option]!r}{text.removeprefix(option)}"
+            raise InputError(text) from None
+
+    def _kept(self, column: pd.Series) -> pd.Series:
+        is_whole = len(self.rows) == len(column)
+        return column if is_whole else column.iloc[self.rows].reset_index(drop=True)
+
+    def _labels(
+        self, response: Factor, columns: dict[str, pd.Series], context: Mapping[str, Any]
+    ) -> pd.Series:
+        kept = pd.DataFrame({name: self._kept(column) for name, column in columns.items()})
+        if response.is_column:
+            if pd.api.types.infer_dtype(columns[response.name]) == "string":
+                refuse_spellings(pd.Categorical(columns[response.name]), response.name)
+            return kept[response.name]
+        value = Scope(kept, self.rows, {}, context).evaluate(Expression(response.name))
+        return as_pandas(value.data if isinstance(value, C) else value, response.name)
+
+    def _is_used(self) -> Mask:
+        """A row of no weight, or of no trials, must not add a level or move a knot."""
+        is_used = np.ones(len(self.rows), dtype=bool)
+        with self.in_users_terms():
+            for name in ("sample_weight", "sampling_weight", "trials"):
+                if self.options.get(name) is not None:
+                    is_used &= row_values(self.options[name], name, len(is_used)) != 0
+        if not is_used.any():
+            raise InputError("The data are empty: no row has both weight and trials.")
+        return is_used
+
+
+def _parsed(
+    formula: object,
+    frame: Frame,
+    context: Mapping[str, Any],
+    titles: dict[str, str],
+    options: dict[str, Any],
+) -> tuple[Factor, Design]:
+    """The response, and a design that has learned nothing yet."""
+    example = 'such as "low ~ age + C(race)"'
+    if not isinstance(formula, str):
+        raise InputError(f"The formula comes first, as text {example}.")
+    others = [name for name in frame.names if name not in titles.values()]  # what a dot stands for
+    try:
+        sides = formulaic.Formula(formula, _context={"__formulaic_variables_available__": others})
+    except (FormulaicError, SyntaxError) as error:
+        cause = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # it is coloured for a terminal
+        raise InputError(f"The formula cannot be read. {cause}") from None
+    left, right = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
+    if not (
+        isinstance(left, formulaic.SimpleFormula) and isinstance(right, formulaic.SimpleFormula)
+    ):
+        raise InputError(f"The formula needs a response, one ~ and its terms, {example}.")
+    if len(left) != 1 or len(left[0].factors) != 1 or left[0].factors[0].expr.startswith("cbind("):
+        raise InputError("The response must be one column. For groups, add trials= to the options.")
+    response = _factor(left[0].factors[0], frame, context)
+    terms = []
+    offset = [Factor(name, True, (name,)) for name in [titles.get("offset")] if name is not None]
+    for term in (term for term in right if term != "1"):
+        factors = tuple(_factor(each, frame, context) for each in term.factors)
+        if len(factors) == 1 and factors[0].name.startswith("offset("):
+            offset.append(replace(factors[0], name=factors[0].name.replace("offset", "I", 1)))
+        elif set(response.variables) & {name for each in factors for name in each.variables}:
+            raise InputError(f"The response {response.name!r} is among its own predictors: {term}.")
+        else:
+            terms.append(Term(factors, ()))
+    intercept = "1" in list(right) and flag(options.get("intercept", True), "intercept")
+    if not (terms or intercept):
+        raise InputError("The formula has no terms and no intercept.")
+    return response, Design(tuple(terms), (), intercept, {}, tuple(offset), {}, dict(context))
+
+
+def _factor(parsed: Any, frame: Frame, context: Mapping[str, Any]) -> Factor:
+    if parsed.eval_method.value == "literal":
+        raise InputError(f"The formula has the bare constant {parsed.expr}. Put arithmetic in I().")
+    if parsed.eval_method.value == "lookup":
+        return Factor(parsed.expr, True, (parsed.expr,))
+    names = Expression(parsed.expr).names()
+    columns = [n for n in names if n in frame.names or n not in {*CONSTANTS, *context}]
+    return Factor(parsed.expr, False, tuple(columns))
+
+
+def _variables(frame: Frame, design: Design) -> dict[str, pd.Series]:
+    is_in_c: dict[str, bool] = {}
+    for factor in [*(factor for term in design.terms for factor in term.factors), *design.offset]:
+        for name in factor.variables:
+            is_in_c[name] = is_in_c.get(name, True) and factor.name.startswith("C(")
+    return {name: read_variable(frame, name, is_factor) for name, is_factor in is_in_c.items()}
+
+
+def _by_row(frame: Frame, given: dict[str, Any]) -> dict[str, pd.Series]:
+    """The options that have a value for each row, whether by a column's name or as a column."""
+    columns = {}
+    for option, value in given.items():
+        column = (
+            column_named(frame, value) if isinstance(value, str) else only_column(value, option)
+        )
+        if hasattr(column, "__len__") and getattr(column, "ndim", 1) != 0:
+            columns[option] = as_pandas(column, option)
+            if len(column) != rows_in(frame):
+                raise InputError(
+                    f"The lengths differ: the frame has {rows_in(frame):,} rows and {option} has "
+                    f"{len(column):,}."
+                )
+    return columns
+
+
+def _complete_rows(columns: dict[str, pd.Series], drops: bool) -> tuple[Indices, dict[str, int]]:
+    gaps = {name: column.isna().to_numpy() for name, column in columns.items()}
+    for name, is_missing in {} if drops else gaps.items():
+        refuse_where(is_missing, repr(name), "a missing value", 'Fill it, or pass missing="drop".')
+    rows = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+    lacking = {name: int(is_missing.sum()) for name, is_missing in gaps.items() if is_missing.any()}
+    if not len(rows):
+        counts = "".join(f" {name!r} lacks {count:,}." for name, count in lacking.items())
+        raise InputError(f"The data are empty: there is no row without a missing value.{counts}")
+    return rows, lacking
+
+
+def _narrowed(frame: pd.DataFrame, name: str, is_used: Mask) -> Any:
+    """Leave a variable only the levels that occur in the rows that take part, and return them."""
+    if not isinstance(frame[name].dtype, pd.CategoricalDtype):
+        return None
+    levels = levels_in(frame[name][is_used])
+    frame[name] = frame[name].cat.set_categories(levels, ordered=True)
+    return levels
+
+
+def _spread(X: Matrix, is_used: Mask) -> Matrix:
+    """With zeros for the rows that take no part."""
+    if is_used.all():
+        return X
+    return sparse.eye_array(len(is_used), format="csc")[:, np.flatnonzero(is_used)] @ X

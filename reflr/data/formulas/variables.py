@@ -1,0 +1,174 @@
+"""A raw frame's columns as numbers or as levels, with the faults that real tables have refused."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from reflr.data.categories import declared_levels
+from reflr.data.containers import refuse_where
+from reflr.data.features import read_features
+from reflr.data.formulas.design import Level
+from reflr.data.frames import Frame, as_frame, as_series, column_named
+from reflr.display import listing, nearest
+from reflr.errors import InputError
+
+# A number as a spreadsheet may have written it: 1,200.5 or $3 or 12% or 1e-3.
+NUMBER = re.compile(r"\s*[-+−]?[$€£]?\s*[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
+MARKS_OF_MISSING = {"", "-", "--", ".", "?", "#n/a", "n/a", "na", "nan", "none", "null", "missing"}
+
+
+def frame_of(data: object) -> Frame:
+    if (frame := as_frame(data, "The frame")) is None:
+        raise InputError(
+            "A formula needs a table with named columns, such as a pandas or polars frame or a "
+            f"dict of columns, but got type {type(data).__name__}."
+        )
+    return frame
+
+
+def rows_in(frame: Frame) -> int:
+    return len(frame.column(0)) if frame.columns else 0
+
+
+def as_pandas(column: Any, name: str) -> pd.Series:
+    """A column of any library, with its missing values and its categories."""
+    if (series := as_series(column, name)) is None:
+        if np.ndim(column) != 1:
+            raise InputError(f"{name!r} must hold one value a row.")
+        return pd.Series(column)
+    if isinstance(native := series.to_native(), pd.Series):
+        return native.reset_index(drop=True)
+    values = pd.Series(series.alias("values").to_numpy())
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return values
+    return values.astype(pd.CategoricalDtype(declared_levels(column, name)))
+
+
+def read_variable(frame: Frame, name: str, is_in_c: bool) -> pd.Series:
+    """Floats or a categorical, with NaN for what is missing. ``C(name)`` excuses some text."""
+    column = as_pandas(column_named(frame, name), name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.rename_categories(_distinct(column.cat.categories, name))
+    if (numbers := _numbers(column, name)) is not None:
+        return numbers
+    codes, found = pd.factorize(column)
+    if not (is_in_c or any(isinstance(value, str) for value in found)):
+        raise InputError(
+            f"{name!r} holds neither numbers nor text, but values such as {found[0]!r} in row "
+            f"{(codes == 0).argmax()}. Convert it to numbers, or write C({name}) for a factor."
+        )
+    texts = pd.Categorical.from_codes(codes, [*map(str, _distinct(found, name))])
+    _refuse_numbers_as_text(texts, name, is_in_c)
+    refuse_spellings(texts, name)
+    return pd.Series(texts.reorder_categories(sorted(texts.categories)))
+
+
+def read_again(frame: Frame, name: str, levels: Sequence[Level] | None) -> pd.Series:
+    """A variable of new rows, which must be of the kind that it was in training."""
+    column = as_pandas(column_named(frame, name), name)
+    refuse_where(column.isna().to_numpy(), repr(name), "a missing value")
+    if levels is not None:
+        return with_levels(column, levels, name, np.arange(len(column)))
+    if (numbers := _numbers(column, name)) is None:
+        row = next(i for i, value in enumerate(column) if not isinstance(value, Real | Decimal))
+        raise InputError(
+            f"{name!r} held numbers in training, but has {column[row]!r} in row {row}."
+        )
+    return numbers
+
+
+def levels_in(values: Any) -> tuple[Level, ...]:
+    """Those that occur, in their declared order or else sorted."""
+    return tuple(map(plain, pd.Categorical(values).remove_unused_categories().categories))
+
+
+def with_levels(values: Any, levels: Sequence[Level], name: str, rows: Any) -> pd.Series:
+    """A categorical of just these levels. ``rows`` are the numbers that the user knows rows by."""
+    codes, found = pd.factorize(pd.Series(values))
+    places = {level: k for k, level in enumerate(levels)}
+    for code, level in enumerate(map(plain, found)):
+        if level not in places:
+            raise InputError(
+                f"{name!r} has the level {level!r} in row {rows[(codes == code).argmax()]}, which "
+                f"is not among those seen in training: {listing([*map(repr, levels)])}."
+                + nearest(str(level), [each for each in levels if isinstance(each, str)])
+            )
+    recoded = np.array([places[plain(level)] for level in found], dtype=np.intp)[codes]
+    return pd.Series(pd.Categorical.from_codes(recoded, levels, ordered=True))
+
+
+def plain(level: Any) -> Level:
+    """A level as JSON can hold it. A whole number is the same level in any dtype."""
+    level = level.item() if isinstance(level, np.generic) else level
+    if isinstance(level, float | Decimal):
+        return int(level) if float(level).is_integer() else float(level)
+    return level if isinstance(level, str | int) else str(level)
+
+
+def refuse_spellings(texts: pd.Categorical, name: str) -> None:
+    """Levels that differ only by case or spaces, or that are blank."""
+    seen: dict[str, str] = {}
+    for level in texts.categories:
+        key = "".join(level.casefold().split())
+        if key and seen.setdefault(key, level) == level:
+            continue
+        fault = f"the blank level {level!r} in row {_first(texts, level)}"
+        if key:
+            fault = (
+                f"the levels {seen[key]!r} (row {_first(texts, seen[key])}) and {level!r} (row "
+                f"{_first(texts, level)}), which differ only by case or spaces"
+            )
+        raise InputError(
+            f"{name!r} has {fault}. Clean the column or, if that is meant, give it a categorical "
+            "dtype."
+        )
+
+
+def _numbers(column: pd.Series, name: str) -> pd.Series | None:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    if column.dtype.kind not in "biuf":
+        kinds = set(map(type, column.dropna().unique()))
+        if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
+            return None
+    values = np.array(column.to_numpy(dtype=float, na_value=np.nan))
+    refuse_where(np.isinf(values), repr(name), "an infinite value")
+    if column.dtype.kind != "f" and (np.abs(values) >= 2**53).any():
+        read_features({name: column.fillna(column.dropna().iloc[0])})  # lest rounding merge them
+    return pd.Series(values, copy=False)
+
+
+def _distinct(found: Any, name: str) -> list[Level]:
+    levels = [*map(plain, found)]
+    if len({*map(str, levels)}) < len(levels):
+        raise InputError(f"{name!r} has levels that print alike, such as 1 and '1'. Use one kind.")
+    return levels
+
+
+def _refuse_numbers_as_text(texts: pd.Categorical, name: str, is_in_c: bool) -> None:
+    is_number = np.array([bool(NUMBER.fullmatch(level)) for level in texts.categories])
+    others = texts.categories[~is_number]
+    marks = [level for level in others if level.strip().casefold() in MARKS_OF_MISSING]
+    if 2 * is_number.sum() < len(is_number) - len(marks) or not is_number.any():
+        return
+    if marks or (len(others) and not is_in_c):
+        stray = (marks or others)[0]
+        cause = f"because of {stray!r} in row {_first(texts, stray)}"
+    elif not is_in_c:
+        cause = f"such as {texts.categories[0]!r} in row {_first(texts, texts.categories[0])}"
+    else:
+        return
+    raise InputError(
+        f"{name!r} looks like numbers but is text, {cause}. Convert it to numbers, with a real "
+        "missing value for any gap. If it is a factor, give it a categorical dtype."
+    )
+
+
+def _first(texts: pd.Categorical, level: str) -> int:
+    return int((texts == level).argmax())
