@@ -103,7 +103,7 @@ class Model(Printable):
             classes=problem.classes,
             feature_names=problem.feature_names,
             needs_offset=problem.offset is not None,
-            design=problem.source and problem.source.design,
+            design=problem.source.design if problem.source else None,
         )
 
     @property

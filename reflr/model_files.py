@@ -182,8 +182,8 @@ def _design(stored: dict[str, Any], names: tuple[str, ...]) -> Design:
             expression = Expression(of["name"])
             _require(
                 not (code := expression.unlisted()),
-                f"its formula has {code}, and a file may hold only column names, arithmetic and the "
-                "listed functions. Make that column in the frame, and fit again",
+                f"its formula has {code}, and a file may hold only column names, arithmetic and "
+                "the listed functions. Make that column in the frame, and fit again",
             )
             reads = [name for name in expression.names() if name not in CONSTANTS]
         unknown = {*reads, *of["variables"]} - (variables.keys() & set(of["variables"]))

@@ -164,7 +164,7 @@ def _from_frame(
 
 
 def _from_named_column(column: object, what: str, for_fitting: bool) -> Converted:
-    refuse_categories(column, what, "Encode it as one 0/1 column a level.")
+    refuse_categories(column, what, "Problem.from_formula makes its columns for you.")
     array = as_array(column, what)
     if array.ndim != 1:
         raise InputError(f"{what} holds an array in each row, not a number.")

@@ -26,7 +26,7 @@ FARTHEST_FROM_WHOLE = 0.1
 # The rounding of huge trials must not let a small proportion pass for a count of 0.
 MOST_SLACK_FROM_TRIALS = 1e-4
 
-_TEXT = "Convert it to numbers (for categories, one 0/1 column a level), or leave it out."
+_TEXT = "Convert it to numbers or, if it is a factor, use Problem.from_formula."
 _DATES = "Convert it to a number, such as days since a chosen date."
 _COMPLEX = "Pass its real and imaginary parts as two columns."
 

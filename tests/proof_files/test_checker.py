@@ -128,6 +128,13 @@ def test_the_exponential_lies_between_its_bounds_at_every_coarse_precision():
             assert low <= mp.exp(-mp.mpf(k) / 97) * 2**bits <= high
 
 
+def test_the_exponential_takes_the_steps_that_its_argument_needs():
+    """By hand, in sixteenths. For t = 0 the upper sum is 16 + 2, whose square is 21. For t = 1 the
+    sums at a quarter are 16 + 4 and 16 + 5 + 2, which squared twice are 39 and 73."""
+    assert checker.exp_bounds(Fraction(0), 4) == (256 // 21, 16)
+    assert checker.exp_bounds(Fraction(1), 4) == (256 // 73, 256 // 39 + 1)
+
+
 def frame_of(proof):
     return checker.Frame(checker.Problem(proof["problem"]), proof["witness"])
 
@@ -223,6 +230,14 @@ def at_zero(basis="0x1p1", point="0x0p0", ends=("-9", "9"), pairs=([0, 0, 1],), 
 )
 def test_the_edges_of_a_problem_that_can_be_done_by_hand(proof, is_accepted):
     assert verdict(proof).startswith("Proved") == is_accepted
+
+
+@pytest.mark.parametrize("bits", [4, 6, 8, 60])
+@pytest.mark.parametrize("X", [[[0, 2.01], [0, 0]], [[2.01, 0], [0, 0]]])
+def test_one_slope_just_past_the_strength_is_never_held_at_zero(X, bits):
+    witness = {"point": {}, "basis": [{}, {}], "pairs": [], "bits": bits}
+    claim = {"kind": "optimum", "intervals": [["0", "0"]] * 2}
+    assert "stay at 0" in verdict(small(X, [0, 1], claim, witness, l1="0x1p0"))
 
 
 def related(X, relations, slack=NO_SLACK, **options):

@@ -57,12 +57,12 @@ def _groupings(
     frame = source.frame.iloc[data.sources()]
     for term in source.design.terms:
         names = [f.variables[0] for f in term.factors if len(f.variables) == 1]
-        is_plain = [f.is_column or f.name.startswith(f"C({f.variables[0]}") for f in term.factors]
+        is_plain = [factor.is_column or factor.levels for factor in term.factors]
         counts = [len(f.levels or "ab") for f in term.factors]
-        if len(set(names)) == len(term.factors) and all(is_plain):
-            if (frame[names].nunique() <= counts).all():
-                groups = frame.groupby(names, observed=True).indices.items()
-                yield names, {key if len(names) > 1 else (key,): rows for key, rows in groups}
+        are_variables = len(set(names)) == len(term.factors) and all(is_plain)
+        if are_variables and (frame[names].nunique() <= counts).all():
+            groups = frame.groupby(names, observed=True).indices.items()
+            yield names, {key if len(names) > 1 else (key,): rows for key, rows in groups}
 
 
 def _described(names: list[str], values: tuple[Any, ...]) -> str:
