@@ -5,7 +5,18 @@ Ito's, which colour-blind readers can tell apart, and markers or dashes say the 
 """
 
 from reflr.plot.estimates import forest, penalty_path
+from reflr.plot.performance import calibration, roc
 from reflr.plot.regions import boundary, classes
 from reflr.plot.runs import activations, losses, paths
 
-__all__ = ["activations", "boundary", "classes", "forest", "losses", "paths", "penalty_path"]
+__all__ = [
+    "activations",
+    "boundary",
+    "calibration",
+    "classes",
+    "forest",
+    "losses",
+    "paths",
+    "penalty_path",
+    "roc",
+]

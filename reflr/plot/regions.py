@@ -11,7 +11,7 @@ from reflr.data.labels import read_with_levels
 from reflr.errors import InputError
 from reflr.model import Model
 from reflr.numerics.arrays import Floats
-from reflr.plot.style import COLOURS, GRID, MARKERS, axes_for, label, legend
+from reflr.plot.style import COLOURS, GRID, MARKERS, axes_for, label, legend, require_colours
 from reflr.softmax import softmax
 
 
@@ -132,8 +132,7 @@ def _scatter(
     distinct = np.unique(labels.values)
     present = distinct[labels.order(distinct)].tolist()
     shown = [*(order or []), *(each for each in present if each not in (order or []))]
-    if len(shown) > len(COLOURS):
-        raise InputError(f"The plot tells at most {len(COLOURS)} classes apart, not {len(shown)}.")
+    require_colours(len(shown), "classes")
     ax = axes_for(ax)
     points = [
         ax.scatter(

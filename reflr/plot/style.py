@@ -1,12 +1,14 @@
 """What the plots share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from reflr.errors import InputError
 from reflr.numerics.arrays import Floats
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
@@ -19,6 +21,12 @@ def axes_for(ax: Axes | None, height: float = 4.8) -> Axes:
     return plt.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
 
 
+def require_colours(count: int, what: str, advice: str = "") -> None:
+    if count > len(COLOURS):
+        limit = f"The plot tells at most {len(COLOURS)} {what} apart, not {count:,}."
+        raise InputError(f"{limit} {advice}".rstrip())
+
+
 def padded(values: Floats, share: float = 0.25) -> tuple[float, float]:
     margin = share * np.ptp(values) or 1.0
     return values.min() - margin, values.max() + margin
@@ -29,9 +37,14 @@ def label(ax: Axes, names: Sequence[str]) -> None:
     ax.set_ylabel(names[1], parse_math=False)
 
 
-def legend(ax: Axes, artists: Iterable[Artist], names: Sequence[str]) -> Axes:
+def legend(
+    ax: Axes,
+    artists: Iterable[Artist],
+    names: Sequence[str],
+    place: Literal["lower right"] | None = None,
+) -> Axes:
     """Matplotlib would read dollar signs as maths, and hide a name that starts with ``_``."""
-    legend = ax.legend(artists, ["-"] * len(names))
+    legend = ax.legend(artists, ["-"] * len(names), loc=place)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False)
     return ax

@@ -16,13 +16,6 @@ from tests.support import class_sample, sample
 X, y = sample(0, columns=2)
 
 
-@pytest.fixture
-def ax():
-    plt.switch_backend("agg")
-    yield plt.subplots()[1]
-    plt.close("all")
-
-
 def legend(ax):
     ax.figure.savefig(io.BytesIO())
     return [text.get_text() for text in ax.get_legend().get_texts()]
