@@ -1,4 +1,4 @@
-"""One way to print a result: a short table, as text in a terminal and as HTML in a notebook."""
+"""One way to print a result: a short table, as text, HTML, LaTeX or Markdown."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -7,8 +7,12 @@ from difflib import get_close_matches
 from html import escape
 from textwrap import fill
 
+from reflr.display.markup import latex_cell, latex_text, markdown_text
+
 MOST_ROWS = 30  # about one screen
 WIDTH = 88  # of a note, in characters: it fits a notebook's cell
+WIDEST = 100  # of a row: a name that would make it wider gets a line of its own,
+SHORT_NAME = 24  # unless it is no longer than this, so that little would be gained
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,12 @@ class Table:
     def text(self) -> str:
         lines = [[_one_line(cell) for cell in row] for row in self._shown() if row]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        body = [
-            "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-            for name, *cells in lines
-        ]
+        room = max(WIDEST - sum(widths[1:]) - 2 * len(widths), SHORT_NAME)
+        width = max((len(name) for name, *_ in lines if len(name) <= room), default=0)
+        body = []
+        for name, *cells in lines:
+            start = name.ljust(width) if len(name) <= room else f"{name}\n  {'':{width}}"
+            body.append("  ".join(["", start, *map(str.rjust, cells, widths[1:])]).rstrip())
         # An indented note is code, which must stay on one line to be copied.
         notes = [
             note if note.startswith(" ") else fill(note, WIDTH)
@@ -51,6 +57,40 @@ class Table:
             f"<table><thead>{row('th', header)}</thead>"
             f"<tbody>{''.join(row('td', cells) for cells in body)}</tbody></table>{notes}</div>"
         )
+
+    def latex(self) -> str:
+        """With every row. It needs no package."""
+
+        def row(cells: Sequence[str]) -> str:
+            name, *others = map(_one_line, cells)
+            return " & ".join([latex_text(name), *map(latex_cell, others)]) + r" \\"
+
+        lines = [
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{latex_text(_one_line(self.title))}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
+            *[r"\hline", row(self.header), r"\hline", *map(row, self.rows), r"\hline"],
+            r"\end{tabular}",
+            r"\par\smallskip\footnotesize\raggedright",
+            *(latex_text(_one_line(note)) for note in self.notes),
+            r"\end{table}",
+        ]
+        return "\n".join(lines)
+
+    def markdown(self) -> str:
+        """With every row, as a pipe table."""
+
+        def escaped(text: str) -> str:
+            return markdown_text(_one_line(text).strip())
+
+        def row(cells: Iterable[str]) -> str:
+            return f"| {' | '.join(cells)} |"
+
+        header, *body = (row(map(escaped, cells)) for cells in [self.header, *self.rows])
+        rule = row([":--", *["--:"] * (len(self.header) - 1)])
+        table = "\n".join([header, rule, *body])
+        return "\n\n".join([f"**{escaped(self.title)}**", table, *map(escaped, self.notes)])
 
     def _shown(self) -> list[Sequence[str]]:
         if len(self.rows) <= MOST_ROWS:

@@ -1,5 +1,6 @@
 """Coordinates in which the inverse Hessian keeps its digits, and the way back to the user's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from reflr.errors import ConvergenceError
 from reflr.families import Binomial
 from reflr.fitting.factor import Factor, Method, factorise
 from reflr.fitting.objective import ScaledObjective, scaled_objective
-from reflr.inference.tuning import ENOUGH_ROUNDING, SPARSE_ROUNDING
+from reflr.inference.tuning import ENOUGH_ROUNDING, REFINEMENTS, SPARSE_ROUNDING
 from reflr.numerics.arrays import Floats, Indices, widened
 
 
@@ -63,6 +64,22 @@ def coordinates_for(data: Observations, z: Floats) -> Coordinates:
     exact = np.zeros(data.width)
     objective = scaled_objective(replace(data, rows=rows, resolution=exact, least_slack=exact))
     return Coordinates(objective, to_terms @ root.T * objective.scaling.scale, units)
+
+
+def least_squares(objective: ScaledObjective) -> Callable[[Floats], Floats]:
+    """The function from a row of scores to the table that gives the nearest ones, unweighted."""
+    rows = objective.rows
+    data = replace(objective.data, family=Binomial())
+    plain = replace(objective, data=data, weight=np.ones(len(data)))
+    factor = accurate_factor(plain, np.zeros((1, len(data))))  # of a quarter of XᵀX
+
+    def fitted(z: Floats) -> Floats:
+        table = np.zeros((1, data.width))
+        for _ in range(REFINEMENTS):
+            table += factor.solve(rows.sums(z - rows.times(table))) / 4
+        return table
+
+    return fitted
 
 
 def accurate_factor(objective: ScaledObjective, z: Floats) -> Factor:

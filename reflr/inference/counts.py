@@ -1,6 +1,6 @@
 """How much data stand behind a table, and whether its weights can be counts at all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Counts(Printable):
         The number of observations of each label. With ``trials``, the labels are ``"failure"``
         and ``"success"``.
     observations : float
-        Their sum. A row counts for its weight times its trials.
+        Their sum. A row counts for its ``sample_weight`` times its trials.
     events : float or None
         The number of observations of the positive class, or ``None`` for a multinomial problem.
     """
@@ -51,6 +51,8 @@ def counts_of(problem: Problem) -> dict[str, Any]:
     """The attributes of :class:`Counts`, by name."""
     data = problem.observations
     labels = problem.classes.tolist() if problem.trials is None else ["failure", "success"]
+    if problem.sampling_weight is not None:  # it counts no observations, whatever its scale
+        data = replace(data, weight_factors=data.weight_factors[1:])
     counts = np.bincount(data.y.astype(np.intp), data.weights(), len(labels)).tolist()
     return {
         "rows": data.distinct_rows,
@@ -60,8 +62,8 @@ def counts_of(problem: Problem) -> dict[str, Any]:
     }
 
 
-def require_valid_errors(problem: Problem, errors: object) -> None:
-    """Raise ``InputError`` for a penalty, or for weights that are not counts."""
+def require_valid_errors(problem: Problem, errors: object, *kinds: str) -> None:
+    """Raise ``InputError`` for a penalty, errors of none of these kinds, or fractional counts."""
     require_problem(problem)
     if problem.observations.is_penalised:
         raise InputError(
@@ -69,15 +71,17 @@ def require_valid_errors(problem: Problem, errors: object) -> None:
             "A penalty biases the estimates, so the usual errors, intervals and tests would not "
             "have their stated level. Leave it out: separated data need none here."
         )
-    if errors is not None and not (isinstance(errors, str) and errors == "model"):
-        raise InputError(f'errors must be None or "model", but is {errors!r}.')
-    if errors is None and (weights := problem.sample_weight) is not None:
+    if errors is not None and not (isinstance(errors, str) and errors in kinds):
+        choices = " or ".join(f'"{kind}"' for kind in kinds)
+        raise InputError(f"errors must be None or {choices}, but is {errors!r}.")
+    weights = problem.sample_weight
+    if errors != "model" and weights is not None and problem.sampling_weight is None:
         allowed = np.minimum(COUNT_ROUNDING * weights, LARGEST_ROUNDING)
         refuse_where(
             np.abs(weights - np.round(weights)) > allowed,
             "sample_weight",
             "a value that is not a whole number",
             "Inference counts a weight of k as k independent observations, so survey or class "
-            "weights would give errors and tests of the wrong size. If these weights do count "
-            'observations, pass errors="model".',
+            "weights would give errors and tests of the wrong size. Pass those as sampling_weight. "
+            'If these weights do count observations, pass errors="model".',
         )

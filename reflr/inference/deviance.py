@@ -1,6 +1,7 @@
 """The deviance: twice the loss above that of a model that fits every row's share exactly."""
 
 import numpy as np
+from scipy.special import entr
 
 from reflr.data.rounding import with_spread_slack
 from reflr.inference.limits import relations_of, scores_and_values
@@ -37,6 +38,15 @@ def null_deviance(problem: Problem, intercept: bool) -> float:
     data = problem.observations
     null = data.keep(np.arange(data.columns, data.columns + intercept))
     return deviance(problem, scores_and_values(null)[0])
+
+
+def deviance_within_groups(problem: Problem) -> float:
+    """What the deviance of the single observations has beyond that of their groups."""
+    if problem.trials is None:
+        return 0.0
+    shares = problem.y / np.maximum(problem.trials, 1)
+    weights = 1.0 if problem.sample_weight is None else problem.sample_weight
+    return float(2 * np.sum(weights * problem.trials * (entr(shares) + entr(1 - shares))))
 
 
 def saturated_log_likelihood(problem: Problem) -> float:

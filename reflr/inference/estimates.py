@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import erfinv
 
 from reflr.data.labels import position_of
 from reflr.data.numbers import flag, positive
@@ -12,9 +11,13 @@ from reflr.display.progress import shows_progress, tracked
 from reflr.errors import ConvergenceError, InputError
 from reflr.inference.counts import counts_of, require_valid_errors
 from reflr.inference.deviance import constant_terms, null_deviance, saturated_log_likelihood
+from reflr.inference.firth import require_two_classes
 from reflr.inference.limits import limit_of
 from reflr.inference.profile import Profile
+from reflr.inference.sampling import Errors, kind_of_errors, sampling_of, with_mean_weight_one
+from reflr.inference.sandwich import sandwich_root
 from reflr.inference.starts import movable_rows
+from reflr.inference.student import critical_value
 from reflr.inference.table import Inference
 from reflr.inference.terms import Estimates, by_firth, by_likelihood
 from reflr.model import Model
@@ -28,10 +31,10 @@ def infer(
     problem: Problem,
     *,
     level: float = 0.95,
-    intervals: Literal["profile", "wald"] = "profile",
+    intervals: Literal["profile", "wald"] | None = None,
     firth: bool = False,
     baseline: object = None,
-    errors: Literal["model"] | None = None,
+    errors: Literal["model", "robust"] | None = None,
     progress: bool | None = None,
 ) -> Inference:
     """Estimates with their standard errors, intervals and tests.
@@ -41,21 +44,24 @@ def infer(
     Parameters
     ----------
     problem : Problem
-        With no penalty, and at most 5,000 parameters. A weight of k is k independent observations.
+        With no penalty, and at most 5,000 parameters. A ``sample_weight`` of k is k observations.
     level : float, default 0.95
         The confidence of the intervals.
-    intervals : {"profile", "wald"}, default "profile"
+    intervals : {None, "profile", "wald"}, default None
         Profile-likelihood intervals and likelihood-ratio tests, or both from the standard errors.
         Either way, an interval spans the values that the test does not reject at ``1 - level``.
+        By default they are profiles with the model's errors. Sandwich errors have only Wald's.
     firth : bool, default False
         Whether to maximise Firth's penalised likelihood, whose estimates are always finite. It is
-        for two classes. Those estimates are tested, not proved.
+        for two classes and the model's errors. Those estimates are tested, not proved.
     baseline : label, optional
         The class against which a multinomial problem's others are set. By default it is the first
         of ``problem.classes``.
-    errors : {None, "model"}, default None
-        The errors come from the inverse Hessian, which is valid only if the weights count
-        observations. So weights that are not whole numbers are refused, unless this is ``"model"``.
+    errors : {None, "model", "robust"}, default None
+        By default, the valid ones: a sandwich if the problem has ``sampling_weight``, ``clusters``
+        or ``strata``, and else the inverse Hessian. ``"robust"`` always gives a sandwich.
+        ``"model"`` always gives the inverse Hessian, and only it accepts a ``sample_weight`` that
+        is not a whole number.
     progress : bool, optional
         Whether to show a progress bar. By default one appears after two seconds, on a terminal or
         in a notebook.
@@ -68,7 +74,8 @@ def infer(
     Raises
     ------
     InputError
-        If there is a penalty, a weight cannot be a count, or an option does not apply.
+        If there is a penalty, a weight cannot be a count, a stratum has one cluster, there are too
+        few clusters, or an option does not apply.
     RankDeficientError
         If columns are linearly dependent.
     ConvergenceError
@@ -81,59 +88,83 @@ def infer(
     >>> print(table.estimates.round(3), table.lower.round(3))
     [   inf -0.847] [ 1.284 -2.382]
     """
-    require_valid_errors(problem, errors)
+    require_valid_errors(problem, errors, "model", "robust")
     if positive(level, "level") >= 1:
         raise InputError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
-    if not isinstance(intervals, str) or intervals not in ("profile", "wald"):
-        raise InputError(f'intervals must be "profile" or "wald", but is {intervals!r}.')
-    if flag(firth, "firth") and problem.multinomial:
-        raise InputError("firth=True is for two classes, so it does not go with multinomial=True.")
+    kind = kind_of_errors(problem, errors)
+    intervals = _kind_of_intervals(intervals, kind)
+    if flag(firth, "firth"):
+        _require_firth_applies(problem, kind)
     names, mixing, base = _contrasts(problem, baseline)
+    problem = with_mean_weight_one(problem)
+    sampling = None if kind == "model" else sampling_of(problem)
+    df = sampling.design_df + 1 - problem.observations.width if sampling else np.inf
     limit = limit_of(problem, base)
-    target = float(erfinv(level)) ** 2  # half the chi-square quantile
+    reach = critical_value(level, df)
     with np.errstate(all="ignore"):
         for found in by_firth(problem) if firth else [by_likelihood(problem, limit, mixing)]:
-            columns = _with_errors(len(names), found)
+            root = sandwich_root(found, sampling, names) if sampling else found.root
+            columns = _with_errors(len(names), found, root)
             if intervals == "profile":
-                columns |= _profiled(len(names), found, target)
+                columns |= _profiled(len(names), found, reach**2 / 2)
                 continue
-            columns |= _wald(columns["estimates"], columns["standard_errors"], target)
+            columns |= _wald(columns["estimates"], columns["standard_errors"], reach)
             if firth and _may_have_other_maxima(found):
                 # The profiles are part of the search for the highest. Their limits are not needed.
                 with suppress(ConvergenceError):
-                    _profiled(len(names), found, target)
+                    _profiled(len(names), found, reach**2 / 2)
         constant = constant_terms(problem)
         null = null_deviance(problem, intercept=bool(constant))
     rows = np.ones(len(problem.y)) if problem.sample_weight is None else problem.sample_weight
+    log_likelihood = saturated_log_likelihood(problem) - found.deviance / 2
     arrays: dict[str, Any] = {name: read_only(column) for name, column in columns.items()}
     parameters = columns["estimates"] if firth else limit.values.ravel()
-    root = np.full((len(names), found.root.shape[1]), np.nan)
-    root[[term.place for term in found.finite]] = found.root
     return Inference(
         names=tuple(names),
         **arrays,
         **counts_of(problem),
         deviance=found.deviance,
         null_deviance=null,
-        log_likelihood=saturated_log_likelihood(problem) - found.deviance / 2,
+        log_likelihood=log_likelihood if problem.sampling_weight is None else np.nan,
         residual_df=float(np.sum(rows, where=problem.trials != 0)) - len(names),
         level=float(level),
         intervals=intervals,
         firth=bool(firth),
         baseline=problem.classes.tolist()[base] if problem.multinomial else None,
         separation=limit.separation,
-        errors="model",
-        df=np.inf,
+        errors=kind,
+        df=df,
         _problem=problem,
         _model=Model.from_parameters(problem, parameters),
-        _root=root,
-        _model_root=root,
-        _design_df=np.inf,
+        _root=_by_name(len(names), found, root),
+        _model_root=_by_name(len(names), found, found.root),
+        _sampling=sampling,
         _maxima=max((len(term.surface.minima) for term in found.finite), default=1),
-        _grouped=problem.trials is not None,
-        _weighted=problem.sample_weight is not None,
         _intercepts=tuple([j % problem.observations.width] == constant for j in range(len(names))),
     )
+
+
+def _kind_of_intervals(intervals: object, errors: Errors) -> Literal["profile", "wald"]:
+    if intervals is None:
+        return "profile" if errors == "model" else "wald"
+    if not isinstance(intervals, str) or intervals not in ("profile", "wald"):
+        raise InputError(f'intervals must be None, "profile" or "wald", but is {intervals!r}.')
+    if intervals == "profile" and errors != "model":
+        raise InputError(
+            f'intervals="profile" does not go with {errors} errors: a profile trusts the '
+            "likelihood, and a sandwich does not. Leave intervals out, to get Wald's."
+        )
+    return "wald" if intervals == "wald" else "profile"
+
+
+def _require_firth_applies(problem: Problem, errors: Errors) -> None:
+    require_two_classes(problem)
+    if errors != "model":
+        raise InputError(
+            f"firth=True does not go with {errors} errors. The penalty removes the bias only for "
+            "independent observations that follow the model, and a sandwich is too small where "
+            "the data are so few that it matters. Separated data get a table without it."
+        )
 
 
 def _may_have_other_maxima(found: Estimates) -> bool:
@@ -145,7 +176,14 @@ def _may_have_other_maxima(found: Estimates) -> bool:
     return count > 0
 
 
-def _with_errors(size: int, found: Estimates) -> dict[str, Floats]:
+def _by_name(size: int, found: Estimates, root: Floats) -> Floats:
+    """The root with a row for every name, which is NaN where an error is infinite."""
+    rows = np.full((size, root.shape[1]), np.nan)
+    rows[[term.place for term in found.finite]] = root
+    return rows
+
+
+def _with_errors(size: int, found: Estimates, root: Floats) -> dict[str, Floats]:
     """The estimates, their errors and their covariance. What is not found is undetermined."""
     estimates = np.full(size, np.nan)
     errors = np.full(size, np.inf)
@@ -154,24 +192,23 @@ def _with_errors(size: int, found: Estimates) -> dict[str, Floats]:
     finite = [term.place for term in found.finite]
     covariance = np.full((size, size), np.nan)
     np.fill_diagonal(covariance, np.inf)
-    covariance[np.ix_(finite, finite)] = found.root @ found.root.T
-    errors[finite] = np.hypot.reduce(found.root, axis=1, initial=0)
+    covariance[np.ix_(finite, finite)] = root @ root.T
+    errors[finite] = np.hypot.reduce(root, axis=1, initial=0)
     return {"estimates": estimates, "standard_errors": errors, "covariance": covariance}
 
 
-def _wald(estimates: Floats, errors: Floats, target: float) -> dict[str, Floats]:
-    """Where each profile's parabola has risen by ``target``, and twice its rise at 0."""
+def _wald(estimates: Floats, errors: Floats, reach: float) -> dict[str, Floats]:
+    """The limits ``reach`` errors from each estimate, and the square of its distance from 0."""
     centres = np.where(np.isfinite(estimates), estimates, 0.0)
-    reach = np.sqrt(2 * target) * errors
     return {
-        "lower": centres - reach,
-        "upper": centres + reach,
+        "lower": centres - reach * errors,
+        "upper": centres + reach * errors,
         "statistics": (centres / errors) ** 2,
     }
 
 
 def _profiled(size: int, found: Estimates, target: float) -> dict[str, Floats]:
-    """The same for the profiles themselves. That of an undetermined term is level."""
+    """Where each profile has risen by ``target``, and twice its rise at 0, unless it is level."""
     lower = np.full(size, -np.inf)
     upper = np.full(size, np.inf)
     statistics = np.zeros(size)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reflr.data.observations import Observations
+from reflr.errors import InputError
 from reflr.fitting.accuracy import row_lengths
 from reflr.fitting.factor import Factor, Method, factorise
 from reflr.fitting.objective import ScaledObjective
@@ -20,6 +22,7 @@ from reflr.inference.descent import local_minima, lowest
 from reflr.inference.starts import shrunk_optima, starts_around
 from reflr.inference.surface import Likelihood, SurfacePoint
 from reflr.numerics.arrays import Floats
+from reflr.problem import Problem
 from reflr.sigmoid import sigmoid
 
 
@@ -66,6 +69,21 @@ class Firth(Likelihood):
         leverages = np.square(np.sqrt(objective.curvatures(z)) * row_lengths(objective, factor))
         penalty = float(np.linalg.slogdet(factor.root[:, 0])[1])
         return penalty, objective.rows.sums(leverages * (sigmoid(z) - 0.5))
+
+
+def require_two_classes(problem: Problem) -> None:
+    """Raise ``InputError`` for a multinomial problem."""
+    if problem.multinomial:
+        raise InputError("firth=True is for two classes, so it does not go with multinomial=True.")
+
+
+def require_enough_weight(data: Observations) -> None:
+    """Raise ``InputError`` if the penalty would outweigh the data."""
+    if (total := data.weights().sum()) < data.width:
+        raise InputError(
+            f"Weights count as frequencies, and these add up to {total:.3g}: less than one "
+            "observation a parameter, so Firth's penalty would swamp the data. Pass counts."
+        )
 
 
 def maxima(objective: ScaledObjective) -> Iterator[tuple[Floats, Firth]]:

@@ -1,4 +1,7 @@
-"""The likelihood-ratio test between a problem and a larger one that holds it."""
+"""The likelihood-ratio test between a problem and a larger one that holds it.
+
+Under Firth's penalty, :func:`reflr.inference.restricted.penalised_deviances` fits both.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,21 +9,24 @@ from typing import Literal
 
 import numpy as np
 
-from reflr.display import Table
+from reflr.data.numbers import flag
+from reflr.display import Table, listing
 from reflr.display.progress import shows_progress
 from reflr.errors import InputError
 from reflr.families import Binomial
-from reflr.inference.coordinates import accurate_factor, coordinates_for
+from reflr.inference.coordinates import coordinates_for, least_squares
 from reflr.inference.counts import Counts, counts_of, require_valid_errors
 from reflr.inference.deviance import deviance
+from reflr.inference.firth import require_two_classes
 from reflr.inference.limits import limit_of
-from reflr.inference.table import p_value_text
+from reflr.inference.printing import p_value_text
+from reflr.inference.restricted import penalised_deviances
+from reflr.inference.sampling import drawn_by, with_mean_weight_one
 from reflr.inference.tuning import LEFT_OVER
 from reflr.numerics.arrays import EPSILON, Floats
 from reflr.problem import Problem, takes_problem
 
 BLUR = 16  # units of a column's resolution: what a few steps of preprocessing may add up to
-REFINEMENTS = 3  # of a least-squares fit by the normal equations, each of which regains digits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,11 +43,14 @@ class RatioTest(Counts):
         The upper tail of the chi-square distribution, and its natural logarithm, which never
         underflows.
     deviances : tuple of float
-        That of the smaller problem, then that of the larger.
+        That of the smaller problem, then that of the larger. With ``firth``, the first also holds
+        what the smaller problem loses in the larger one's penalty.
+    firth : bool
+        Whether the likelihood has Firth's penalty.
     rows : int
         The rows that take part, which are all but those with no weight or no trials.
     observations : float
-        Their total count. A row counts for its weight times its trials.
+        Their total count. A row counts for its ``sample_weight`` times its trials.
     events : float or None
         The observations of the positive class, or ``None`` for a multinomial problem.
     class_counts : dict
@@ -61,6 +70,7 @@ class RatioTest(Counts):
     df: int
     log_p_value: float
     deviances: tuple[float, float]
+    firth: bool
 
     @property
     def p_value(self) -> float:
@@ -74,7 +84,8 @@ class RatioTest(Counts):
             ["degrees of freedom", f"{self.df:,}"],
         ]
         header = ["p", p_value_text(self.log_p_value)]
-        return Table("Likelihood-ratio test", header, rows, [self._counts()])
+        title = "Likelihood-ratio test" + " under the larger one's Firth penalty" * self.firth
+        return Table(title, header, rows, [self._counts()])
 
 
 @takes_problem
@@ -83,6 +94,7 @@ def likelihood_ratio_test(
     smaller: Problem,
     larger: Problem,
     *,
+    firth: bool = False,
     errors: Literal["model"] | None = None,
     progress: bool | None = None,
 ) -> RatioTest:
@@ -95,9 +107,11 @@ def likelihood_ratio_test(
         one's columns. With only an intercept, it is ``Problem(np.ones(rows), y, intercept=False)``.
     larger : Problem
         On the same rows, labels and weights.
+    firth : bool, default False
+        Whether to fit both under the larger one's Firth penalty. It is for two classes.
     errors : {None, "model"}, default None
-        The test is valid only if the weights count observations. So weights that are not whole
-        numbers are refused, unless this is ``"model"``.
+        The test is valid only for independent observations. So clusters, strata, sampling weights
+        and weights that are not whole numbers are refused, unless this is ``"model"``.
     progress : bool, optional
         Whether to show a progress bar. By default one appears after two seconds, on a terminal or
         in a notebook.
@@ -110,7 +124,7 @@ def likelihood_ratio_test(
     Raises
     ------
     InputError
-        If the problems are not nested, one has a penalty, or a weight cannot be a count.
+        If the problems are not nested, one has a penalty, or the rows are not independent.
     RankDeficientError
         If a problem's columns are linearly dependent.
 
@@ -126,7 +140,17 @@ def likelihood_ratio_test(
     import mpmath as mp
 
     for problem in (smaller, larger):
-        require_valid_errors(problem, errors)
+        require_valid_errors(problem, errors, "model")
+        if errors is None and (drawn := drawn_by(problem)):
+            raise InputError(
+                f"A likelihood-ratio test is not valid with {listing(drawn)}: it takes the rows "
+                "for independent observations. infer(larger).term_tests() gives Wald tests that "
+                "allow for how they were drawn."
+            )
+    if flag(firth, "firth"):
+        require_two_classes(larger)
+    _require_the_same_rows(smaller, larger)
+    smaller, larger = map(with_mean_weight_one, (smaller, larger))
     _require_the_same_outcomes(smaller, larger)
     df = larger.observations.parameters - smaller.observations.parameters
     if df <= 0:
@@ -134,7 +158,10 @@ def likelihood_ratio_test(
     limits = [(problem, limit_of(problem)) for problem in (smaller, larger)]
     with np.errstate(all="ignore"):
         _require_nested(smaller, larger)
-        before, after = (deviance(problem, limit.scores()) for problem, limit in limits)
+        if firth:
+            before, after = penalised_deviances(smaller, larger)
+        else:
+            before, after = (deviance(problem, limit.scores()) for problem, limit in limits)
     statistic = max(before - after, 0.0)
     tail = mp.gammainc(df / 2, statistic / 2, regularized=True)  # SciPy's logarithm underflows
     return RatioTest(
@@ -143,7 +170,24 @@ def likelihood_ratio_test(
         df=df,
         log_p_value=float(mp.log(tail)),
         deviances=(before, after),
+        firth=bool(firth),
     )
+
+
+def _require_the_same_rows(smaller: Problem, larger: Problem) -> None:
+    """Two formulas on one frame may have dropped different rows, even equally many."""
+    few, many = smaller.source, larger.source
+    if not few or not many or len(few.rows) + few.dropped != len(many.rows) + many.dropped:
+        return
+    for name, lacking, other in (("larger", many, few), ("smaller", few, many)):
+        if len(rows := np.setdiff1d(other.rows, lacking.rows)):
+            causes = [each for each in lacking.missing if each not in other.missing]
+            variables = " or ".join(map(repr, causes or lacking.missing))
+            raise InputError(
+                f"The problems must have the same rows, but only the {name} one dropped row "
+                f"{rows[0]}, where {variables} is missing. Drop the incomplete rows from the "
+                "frame, and make both problems from what is left."
+            )
 
 
 def _require_the_same_outcomes(smaller: Problem, larger: Problem) -> None:
@@ -167,15 +211,13 @@ def _require_nested(smaller: Problem, larger: Problem) -> None:
     zeros = np.zeros(len(few))
     plain = replace(larger.observations, family=Binomial(), weight_factors=(), offset=None)
     objective = coordinates_for(plain, zeros[None]).objective
-    factor = accurate_factor(objective, zeros[None])  # of a quarter of XᵀX
+    fitted = least_squares(objective)
 
     def require_spanned(v: Floats, resolution: float, what: str) -> None:
         v = v / (np.abs(v).max() or 1.0)
-        left = v
+        left = v - objective.rows.times(fitted(v[None]))[0]
         # Rounding blurs a column by a share of its size, and the others' by one of its spread.
         allowed = BLUR * resolution + max(LEFT_OVER, BLUR * plain.resolution.max()) * v.std()
-        for _ in range(REFINEMENTS):
-            left = left - objective.rows.times(factor.solve(objective.rows.sums(left[None])) / 4)[0]
         if not np.sqrt(np.mean(left**2)) <= allowed:
             raise InputError(
                 f"The problems are not nested: {what} is outside the larger one's span."

@@ -63,7 +63,7 @@ def starts_around(
     movable, worth = movable_rows(surface, at.z, H)
     free = np.eye(len(root))
     if held is not None:
-        free = np.linalg.qr((held @ root).T, mode="complete")[0][:, 1:]
+        free = np.linalg.qr((held @ root).T, mode="complete")[0][:, len(held) :]
     if not movable or not free.size:
         return
     rows = np.argsort(-worth)[: min(np.count_nonzero(worth > 0), tuning.MOST_ROWS)]

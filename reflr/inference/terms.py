@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from reflr.errors import InputError
+from reflr.fitting.factor import Factor
 from reflr.inference.coordinates import Coordinates, accurate_factor, coordinates_for
 from reflr.inference.deviance import deviance
-from reflr.inference.firth import maxima
+from reflr.inference.firth import maxima, require_enough_weight
 from reflr.inference.limits import Limit, determined, infinite_parameters, surface_without
 from reflr.inference.surface import Likelihood
 from reflr.inference.tuning import KEPT_SURFACES
@@ -53,11 +53,14 @@ class Estimates:
     ----------
     root
         A row for each of the ``finite`` terms. Times its transpose, it is their covariance.
+    factor
+        That of the Hessian on their surface, with a table for each column of ``root``.
     """
 
     finite: list[Term]
     infinite: list[Term]
     root: Floats
+    factor: Factor
     deviance: float
 
 
@@ -76,32 +79,28 @@ def by_likelihood(problem: Problem, limit: Limit, mixing: Floats) -> Estimates:
         for j, sign, dropped in infinite_parameters(limit, mixing)
     ]
     chart = chart_without(np.packbits(limit.separated).tobytes())
-    finite, root = _finite(np.flatnonzero(determined(limit)), values, chart)
-    return Estimates(finite, infinite, root, deviance(problem, limit.scores()))
+    finite, root, factor = _finite(np.flatnonzero(determined(limit)), values, chart)
+    return Estimates(finite, infinite, root, factor, deviance(problem, limit.scores()))
 
 
 def by_firth(problem: Problem) -> Iterator[Estimates]:
     """Firth's estimates. Better ones follow only if their profiles pass a higher maximum."""
     data = problem.observations
-    if (total := data.weights().sum()) < data.width:
-        raise InputError(
-            f"Weights count as frequencies, and these add up to {total:.3g}: less than one "
-            "observation a parameter, so Firth's penalty would swamp the data. Pass counts."
-        )
+    require_enough_weight(data)
     coordinates = coordinates_for(data, np.zeros((1, len(data))))
     units, readers = _readers(coordinates, np.ones((1, 1)))
     for theta, surface in maxima(coordinates.objective):
         values = units * np.tensordot(readers, theta)
-        finite, root = _finite(np.arange(data.width), values, (surface, units, readers))
-        yield Estimates(finite, [], root, deviance(problem, surface.z))
+        finite, root, factor = _finite(np.arange(data.width), values, (surface, units, readers))
+        yield Estimates(finite, [], root, factor, deviance(problem, surface.z))
 
 
-def _finite(places: Indices, values: Floats, chart: Chart) -> tuple[list[Term], Floats]:
+def _finite(places: Indices, values: Floats, chart: Chart) -> tuple[list[Term], Floats, Factor]:
     surface, units, readers = chart
     factor = accurate_factor(surface.objective, surface.z)
     root = np.tensordot(readers[places], factor.root, ([1, 2], [1, 2])) / np.sqrt(surface.unit)
     terms = [Term(j, values[j], values[j], lambda: chart) for j in places.tolist()]
-    return terms, units[places, None] * root
+    return terms, units[places, None] * root, factor
 
 
 def _readers(coordinates: Coordinates, mixing: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 ENOUGH_ROUNDING = 2e-12  # an inverse's error is typically under a tenth of Factor.rounding
 SPARSE_ROUNDING = 1e-8  # of Cholesky's method: up to here QR gives 12 digits with no new columns
 LEFT_OVER = 1e-8  # of a column's spread: far above rounding, and far below any real difference
+REFINEMENTS = 3  # of a least-squares fit by the normal equations, each of which regains digits
 
 # Descending a surface
 MOST_STEPS = 500  # Firth's surface can be so flat that a descent takes a few hundred
