@@ -1,4 +1,4 @@
-"""From the Hessian to the standard error."""
+"""Standard errors: from the Hessian, from the sandwich, and by the delta method."""
 
 from reflr.derivations.chain import derive
 
@@ -28,4 +28,80 @@ variance_of_log_odds = derive(
     ("= (s + v)/(s*v)", "put in the estimate of p"),
     ("= 1/s + 1/v", "one over each count"),
     p="s/(s + v)",
+)
+
+# The sandwich. Every loss here is a sum over the rows.
+
+gradient_of_a_row = derive(
+    "Derivative(-y*log(p) - (1 - y)*log(1 - p), w)",
+    ("= (-y/p + (1 - y)/(1 - p))*p*(1 - p)*x", "the chain rule: p has the slope p(1 - p)x"),
+    ("= (p - y)*x", "multiply out"),
+    p="sigma(w*x)",
+)
+
+curvature_of_a_row = derive(
+    "Derivative((p - y)*x, w)",
+    ("= p*(1 - p)*x**2", "only p depends on w"),
+    p="sigma(w*x)",
+)
+
+error_of_an_estimate = derive(
+    "g + H*d",
+    ("= H*(d + g/H)", "this is 0 at d = -g/H"),
+)
+
+square_of_the_error = derive(
+    "d**2",
+    ("= (-g/H)*(-g/H)", "put in d"),
+    ("= (1/H)*g**2*(1/H)", "the signs cancel"),
+    d="-g/H",
+)
+
+square_of_two_gradients = derive(
+    "(gg[1] + gg[2])**2",
+    ("= gg[1]**2 + gg[2]**2 + 2*gg[1]*gg[2]", "two squares, and a cross term"),
+)
+
+meat_of_a_true_model = derive(
+    "p*((p - 1)*x)**2 + (1 - p)*(p*x)**2",
+    ("= p*(1 - p)*((1 - p) + p)*x**2", "take out the common factor"),
+    ("= p*(1 - p)*x**2", "the row's curvature"),
+)
+
+sandwich_of_copies = derive(
+    "Sum((m*gg[i])**2, (i, 1, n))/(m*H)**2",
+    ("= Sum(gg[i]**2, (i, 1, n))/H**2", "m squared cancels"),
+)
+
+# The delta method.
+
+variance_of_a_probability = derive(
+    "Derivative(p, w)**2*V",
+    ("= (p*(1 - p))**2*V", "the slope of the sigmoid"),
+    p="sigma(w)",
+)
+
+marginal_effect = derive(
+    "Derivative(p, x)",
+    ("= w*p*(1 - p)", "the chain rule"),
+    p="sigma(w*x + b)",
+)
+
+effect_by_the_intercept = derive(
+    "Derivative(w*p*(1 - p), b)",
+    ("= w*(1 - 2*p)*Derivative(p, b)", "the chain rule"),
+    ("= w*(1 - 2*p)*p*(1 - p)", "the slope of the sigmoid"),
+    p="sigma(w*x + b)",
+)
+
+effect_by_the_weight = derive(
+    "Derivative(w*p*(1 - p), w)",
+    ("= p*(1 - p) + w*(1 - 2*p)*Derivative(p, w)", "the product rule"),
+    ("= p*(1 - p)*(1 + w*(1 - 2*p)*x)", "p has the slope p(1 - p)x"),
+    p="sigma(w*x + b)",
+)
+
+error_of_an_odds_ratio = derive(
+    "sqrt(Derivative(exp(w), w)**2*V)",
+    ("= exp(w)*sqrt(V)", "the exponential is its own slope"),
 )
