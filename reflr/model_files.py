@@ -117,7 +117,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         return _read(Path(path).read_bytes())
     except InputError as error:
-        raise InputError(f"{os.fspath(path)} cannot be loaded: {error}.") from None
+        raise InputError(f"{os.fspath(path)} cannot be loaded: {str(error).rstrip('.')}.") from None
 
 
 def _stored_design(design: Design) -> dict[str, Any]:
@@ -195,10 +195,19 @@ def _design(stored: dict[str, Any], names: tuple[str, ...]) -> Design:
     columns = [j for term in terms if term.factors for j in term.columns] if terms else [0]
     _require(columns == list(range(len(names))), "its terms do not give its columns")
     offset = tuple(map(factor, stored["offset"]))
-    _require(
-        all(isinstance(each, dict) for each in stored["state"].values()), "its state is faulty"
-    )
+    for call, state in stored["state"].items():
+        _require_shape(state, dict, f"the state of {call}")
+        for key, value in state.items():
+            _require_numbers(value, f"{key} in the state of {call}")
     return Design(tuple(terms), names, stored["intercept"], variables, offset, stored["state"], {})
+
+
+def _require_numbers(value: Any, place: str) -> None:
+    """A transform keeps switches, and numbers: alone, in a list, in a matrix or by degree."""
+    value = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(value, bool | str | None):
+        for entry in np.array(value, dtype=object).flat:
+            _require_shape(entry, float, place)
 
 
 def _require(holds: object, otherwise: str) -> None:
