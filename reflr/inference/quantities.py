@@ -1,0 +1,66 @@
+"""``Quantities``: functions of the parameters, with their errors and intervals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reflr.display import Table
+from reflr.inference.exports import Exportable, p_text
+from reflr.numerics.arrays import Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Quantities(Exportable):
+    """Predictions, marginal effects or contrasts. Each array has an entry for each of ``names``.
+
+    Attributes
+    ----------
+    names : tuple of str
+        What is estimated. With many classes, predictions and effects go class by class.
+    estimates : ndarray
+        The values at the table's estimates.
+    standard_errors : ndarray
+        By the delta method, from the table's covariance.
+    lower, upper : ndarray
+        The ends of each Wald interval, on the table's degrees of freedom.
+    p_values : ndarray or None
+        Of each Wald test against 0. Predictions have none.
+    level : float
+        The confidence of the intervals.
+
+    Examples
+    --------
+    >>> import reflr
+    >>> table = reflr.infer(reflr.Problem({"treated": [0, 1]}, [3, 9], trials=10))
+    >>> effects = table.effects()
+    >>> print(effects.names, effects.estimates.round(3), effects.standard_errors.round(3))
+    ('treated: 1 vs 0',) [0.6] [0.173]
+    """
+
+    names: tuple[str, ...]
+    estimates: Floats
+    standard_errors: Floats
+    lower: Floats
+    upper: Floats
+    p_values: Floats | None
+    level: float
+    _title: str
+    _notes: tuple[str, ...]
+
+    def _columns(self) -> dict[str, Any]:
+        columns = {
+            "name": list(self.names),
+            "estimate": self.estimates,
+            "standard_error": self.standard_errors,
+            "lower": self.lower,
+            "upper": self.upper,
+        }
+        return columns if self.p_values is None else columns | {"p_value": self.p_values}
+
+    def _table(self) -> Table:
+        header = ["", "estimate", "std. error", "lower", "upper"]
+        numbers = self.estimates, self.standard_errors, self.lower, self.upper
+        cells = [[f"{value + 0:.6g}" for value in column.tolist()] for column in numbers]
+        if self.p_values is not None:
+            header.append("p")
+            cells.append([*map(p_text, self.p_values.tolist())])
+        return Table(self._title, header, list(zip(self.names, *cells, strict=True)), self._notes)
