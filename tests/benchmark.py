@@ -5,18 +5,21 @@ gives 8 digits. The contestants take turns, so that a busy machine slows them al
 """
 
 import argparse
+import tempfile
 import time
 import tracemalloc
 import warnings
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
 import reflr
+from reflr import checker
 
 WORKLOADS = [  # rows, columns, kind, l2
     (1_000, 10, "raw", 0.0),
@@ -199,9 +202,39 @@ def slow_jobs():
     )
 
 
+def formula():
+    """From a raw frame to a model: 20 terms, of which three are factors held as text."""
+    import pandas as pd
+    import statsmodels.formula.api as smf
+
+    rng, rows = np.random.default_rng(0), 1_000_000
+    frame = pd.DataFrame({f"x{j}": rng.standard_normal(rows) for j in range(14)})
+    for name in "abc":
+        frame[name] = rng.choice(["north", "south", "east", "west"], rows)
+    text = f"y ~ {' + '.join(frame)} + np.log(income) + x0:x1 + I(x2**2)"
+    frame = frame.assign(
+        income=rng.lognormal(size=rows), y=1 * (frame.x0 > rng.logistic(size=rows))
+    )
+    calls = [
+        lambda: reflr.fit(reflr.Problem.from_formula(text, frame)),
+        lambda: smf.logit(text, frame).fit(disp=0),
+    ]
+    seconds, theirs = best_times(calls, 1)
+    print(f"A formula on 1,000,000 rows: {seconds:.2g} s, {theirs / seconds:.1f}x statsmodels")
+
+
+def proof_files():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "proof.json")
+        for shape in ((10_000, 20), (1_000, 100)):
+            write = partial(reflr.write_proof, reflr.Problem(*make_data(*shape, "raw")), path)
+            writing, checking = best_times([write, lambda: checker.check(path.read_bytes())], 1)
+            print(f"A proof file of {shape}: {writing:.2g} s to write, {checking:.2g} s to check")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", help="only these kinds of data, such as lasso")
+    parser.add_argument("kinds", nargs="*", help="only these, such as lasso or formula")
     kinds = parser.parse_args().kinds
     warnings.simplefilter("ignore")
     packages = ["numpy", "scikit-learn", "statsmodels", "glum", "skglm"]
@@ -210,6 +243,6 @@ if __name__ == "__main__":
     print("|---|---|--:|--:|---|--:|--:|")
     chosen = [workload for workload in WORKLOADS if not kinds or workload[2] in kinds]
     print(*[race(*workload) for workload in chosen], sep="\n")
-    if not kinds:
-        own_costs()
-        slow_jobs()
+    for job in (own_costs, slow_jobs, formula, proof_files):
+        if not kinds or job.__name__ in kinds:
+            job()

@@ -6,14 +6,13 @@ import reprlib
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
 from reflr.audit.fits import given_parameters
 from reflr.audit.suite import Case
-from reflr.display import listing
+from reflr.display import listing, nearest
 from reflr.errors import InputError
 from reflr.numerics.arrays import Floats, floats
 
@@ -121,7 +120,7 @@ def _name(entry: Any, suite: Collection[str]) -> str:
     if not isinstance(name, str):
         raise InputError(f'it needs the case\'s "name", as text. It is {_shown(entry)}.')
     if name not in suite:
-        raise InputError(f"no case is named {_shown(name)}.{_nearest(name, suite)}")
+        raise InputError(f"no case is named {_shown(name)}.{nearest(name, suite)}")
     return name
 
 
@@ -129,7 +128,7 @@ def _add(answers: Answers, entry: dict[str, Any], case: Case) -> None:
     # A misspelt key would otherwise lose a warning or an intercept in silence.
     for key in entry:
         if key not in KEYS:
-            hint = _nearest(key, KEYS) or f" The keys are {listing(KEYS)}."
+            hint = nearest(key, KEYS) or f" The keys are {listing(KEYS)}."
             raise InputError(f"the key {_shown(key)} is unknown.{hint}")
     warning, error, skip = (_message(entry, key) for key in ("warning", "error", "skip"))
     outcomes = {"coef": entry.get("coef") not in _NOTHING, "error": error, "skip": skip}
@@ -210,10 +209,6 @@ def _number(value: Any, place: str) -> float:
 def _unboxed(value: Any) -> Any:
     """R has no scalars, so by default it writes a list of one."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value
-
-
-def _nearest(word: str, known: Collection[str]) -> str:
-    return "".join(f' Did you mean "{near}"?' for near in get_close_matches(word.lower(), known, 1))
 
 
 def _shown(value: Any) -> str:

@@ -208,6 +208,9 @@ LATE = changed("age", 0, None)  # so that a row's place in the problem is not th
             "'age' looks like numbers but is text, because of 'N/A' in row 5",
         ),
         ("ill ~ log(age)", changed("age", 5, "see note").astype(str), {}, "'see note' in row 5"),
+        ("ill ~ age", changed("age", 5, "<18"), {}, "'<18' in row 5"),
+        ("ill ~ grade", changed("grade", 5, "top"), {}, "write C(grade)"),
+        ("ill ~ C(grade, 'north')", FRAME, {}, "contrasts do not fit"),
         ("ill ~ C(grade)", changed("grade", 5, "N/A"), {}, "'N/A' in row 5"),
         (
             "ill ~ grade",
@@ -251,7 +254,8 @@ def test_what_is_declared_a_factor_is_taken_at_its_word():
     frame = changed("grade", 5, "N/A", changed("region", 5, "North")).astype({"grade": str})
     declared = frame.astype({"grade": "category", "region": "category"})
     assert len(from_formula("ill ~ grade + region", declared).feature_names) == 6
-    assert len(from_formula("ill ~ C(grade)", changed("grade", 5, "4+")).feature_names) == 3
+    assert len(from_formula("ill ~ C(grade)", changed("grade", 5, "top")).feature_names) == 3
+    assert len(from_formula("ill ~ grade", changed("grade", 5, "4+")).feature_names) == 3
 
 
 @pytest.mark.parametrize(
@@ -291,7 +295,7 @@ def test_every_verb_takes_the_problem_and_plain_text_points_to_it(tmp_path):
     path = reflr.penalty_path(problem, l1=[1e-9]).models[0]
     for model in (
         reflr.certify(problem).model,
-        reflr.train(problem, "newton", steps=9).model,
+        reflr.train(problem, reflr.optimizers.newton, steps=9).model,
         path,
     ):
         assert_allclose(model.predict_proba(FRAME), right, rtol=1e-5)

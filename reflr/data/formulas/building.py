@@ -131,12 +131,15 @@ def _columns(
         types.Term(types.Factor(f.name, eval_method="lookup") for f in t.factors)
         for t in design.terms
     ]
-    built = formulaic.Formula(ones + terms, _ordering="none").get_model_matrix(
-        scope.frame[[]],
-        context=operands,
-        na_action="ignore",
-        output="sparse" if most > MOST_DENSE_COLUMNS else "pandas",
-    )
+    try:
+        built = formulaic.Formula(ones + terms, _ordering="none").get_model_matrix(
+            scope.frame[[]],
+            context=operands,
+            na_action="ignore",
+            output="sparse" if most > MOST_DENSE_COLUMNS else "pandas",
+        )
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"A factor's contrasts do not fit its levels: {error}") from error
     spec = built.model_spec
     if len(set(spec.column_names)) < len(spec.column_names):
         raise InputError("Two of the formula's columns would have one name. Rename a variable.")

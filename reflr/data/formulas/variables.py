@@ -20,6 +20,7 @@ from reflr.errors import InputError
 
 # A number as a spreadsheet may have written it: 1,200.5 or $3 or 12% or 1e-3.
 NUMBER = re.compile(r"\s*[-+−]?[$€£]?\s*[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
+FEW_COUNTS = 10  # so few numbers beside a level such as "3+" are a factor
 MARKS_OF_MISSING = {"", "-", "--", ".", "?", "#n/a", "n/a", "na", "nan", "none", "null", "missing"}
 
 
@@ -157,16 +158,15 @@ def _refuse_numbers_as_text(texts: pd.Categorical, name: str, is_in_c: bool) -> 
     marks = [level for level in others if level.strip().casefold() in MARKS_OF_MISSING]
     if 2 * is_number.sum() < len(is_number) - len(marks) or not is_number.any():
         return
-    if marks or (len(others) and not is_in_c):
-        stray = (marks or others)[0]
-        cause = f"because of {stray!r} in row {_first(texts, stray)}"
-    elif not is_in_c:
-        cause = f"such as {texts.categories[0]!r} in row {_first(texts, texts.categories[0])}"
-    else:
+    are_counts = is_number.sum() <= FEW_COUNTS and all(re.search(r"\d", each) for each in others)
+    if not marks and (is_in_c or (len(others) and are_counts)):
         return
+    stray = [*marks, *others, *texts.categories][0]
+    or_else = "give it a categorical dtype" if marks else f"write C({name})"
     raise InputError(
-        f"{name!r} looks like numbers but is text, {cause}. Convert it to numbers, with a real "
-        "missing value for any gap. If it is a factor, give it a categorical dtype."
+        f"{name!r} looks like numbers but is text, {'because of' if len(others) else 'such as'} "
+        f"{stray!r} in row {_first(texts, stray)}. Convert it to numbers, with a real missing "
+        f"value for any gap. If it is a factor, {or_else}."
     )
 
 
