@@ -6,6 +6,7 @@ Ito's, which colour-blind readers can tell apart, and markers or dashes say the 
 
 from reflr.plot.estimates import forest, penalty_path
 from reflr.plot.performance import calibration, roc
+from reflr.plot.probabilities import probability
 from reflr.plot.regions import boundary, classes
 from reflr.plot.runs import activations, losses, paths
 
@@ -18,5 +19,6 @@ __all__ = [
     "losses",
     "paths",
     "penalty_path",
+    "probability",
     "roc",
 ]

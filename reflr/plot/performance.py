@@ -72,7 +72,7 @@ def roc(
         lines += ax.plot(*rates, color=colour, linestyle=dashes)
         names.append(f"{given.name_of(event)}: area {curve.area:.3f}")
     label(ax, ["false positive rate (1 − specificity)", "true positive rate (sensitivity)"])
-    return legend(ax, lines, names, place="lower right")
+    return legend(ax, lines, names, loc="lower right")
 
 
 def calibration(

@@ -1,7 +1,7 @@
 """What the plots share."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -37,14 +37,9 @@ def label(ax: Axes, names: Sequence[str]) -> None:
     ax.set_ylabel(names[1], parse_math=False)
 
 
-def legend(
-    ax: Axes,
-    artists: Iterable[Artist],
-    names: Sequence[str],
-    place: Literal["lower right"] | None = None,
-) -> Axes:
+def legend(ax: Axes, artists: Iterable[Artist], names: Sequence[str], **placing: Any) -> Axes:
     """Matplotlib would read dollar signs as maths, and hide a name that starts with ``_``."""
-    legend = ax.legend(artists, ["-"] * len(names), loc=place)
+    legend = ax.legend(artists, ["-"] * len(names), **placing)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False)
     return ax
