@@ -67,12 +67,13 @@ class Table:
 
         lines = [
             r"\begin{table}",
-            r"\centering\small",
+            r"\centering\footnotesize\renewcommand{\arraystretch}{1.2}",
             rf"\caption{{{latex_text(_one_line(self.title))}}}",
+            r"\makebox[\linewidth]{%",  # a wide table then stays centred, and on the page
             rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
             *[r"\hline", row(self.header), r"\hline", *map(row, self.rows), r"\hline"],
-            r"\end{tabular}",
-            r"\par\smallskip\footnotesize\raggedright",
+            r"\end{tabular}}",
+            r"\par\smallskip\raggedright",
             *(latex_text(_one_line(note)) for note in self.notes),
             r"\end{table}",
         ]

@@ -40,7 +40,7 @@ def printed(table: "Inference") -> Table:
     events, against = table._compared()
     event = "each class" if table.events is None else repr(events[0])
     subject = f"{event} against {against!r}" if problem.trials is None else "success"
-    notes = [_data(table), _dropped(table), _errors(table), _intervals(table), _fit(table)]
+    notes = [_data(table), _dropped(table), _errors(table), _intervals(table), *_fit(table)]
     notes += [_firth(table), _gaps(table), _separation(table)]
     return Table(f"{method}: log-odds of {subject}", header, rows, [*filter(None, notes)])
 
@@ -80,16 +80,16 @@ def _intervals(table: "Inference") -> str:
     return f"{100 * table.level:.10g}% {kind}; the limits are odds ratios."
 
 
-def _fit(table: "Inference") -> str:
+def _fit(table: "Inference") -> list[str]:
     """The deviance and the criteria mean nothing unless the observations are independent."""
     r_squared = f"McFadden's pseudo-R² {table.pseudo_r_squared:.4g}."
     if drawn_by(table._problem):
-        return r_squared
-    return (
+        return [r_squared]
+    return [
         f"Deviance {table.deviance:.6g} on {table.residual_df:,.10g} degrees of freedom, "
-        f"null deviance {table.null_deviance:.6g}, AIC {table.aic:.6g}, BIC {table.bic:.6g}, "
-        + r_squared
-    )
+        f"null deviance {table.null_deviance:.6g}.",
+        f"AIC {table.aic:.6g}, BIC {table.bic:.6g}, {r_squared}",
+    ]
 
 
 def _firth(table: "Inference") -> str:

@@ -1,17 +1,17 @@
 """``Inference``: the table that ``infer`` returns."""
 
 import math
-from copy import copy
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import narwhals as nw
 import numpy as np
 
 from reflr.display import Table
-from reflr.errors import InputError, SeparationError
+from reflr.errors import SeparationError
+from reflr.inference.analysis import Analysis
 from reflr.inference.counts import Counts
 from reflr.inference.deviance import deviance_within_groups
+from reflr.inference.exports import Exportable
 from reflr.inference.printing import odds, printed
 from reflr.inference.sampling import Errors, Sampling
 from reflr.inference.student import log_two_tails, two_tails
@@ -21,7 +21,7 @@ from reflr.problem import Problem
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Inference(Counts):
+class Inference(Counts, Analysis, Exportable):
     """Estimates, their standard errors, intervals and tests, and how well the model fits.
 
     Each array has one entry for each of ``names``: the coefficients and then any intercept. For a
@@ -194,11 +194,12 @@ class Inference(Counts):
         >>> reflr.infer(problem).to_frame()[["event", "against"]].loc["x0"].tolist()
         ['yes', 'no']
         """
-        if backend not in ("pandas", "polars"):
-            raise InputError(f'backend must be "pandas" or "polars", but is {backend!r}.')
+        return super().to_frame(backend)
+
+    def _columns(self) -> dict[str, Any]:
         events, against = self._compared()
         terms = len(self.names) // len(events)
-        columns: dict[str, Any] = {
+        return {
             "term": list(self.names),
             "estimate": self.estimates,
             "standard_error": self.standard_errors,
@@ -212,41 +213,6 @@ class Inference(Counts):
             "event": [label for label in events for _ in range(terms)],
             "against": [against] * len(self.names),
         }
-        frame = nw.from_dict({name: copy(c) for name, c in columns.items()}, backend=backend)
-        return nw.maybe_set_index(frame, "term").to_native()
-
-    def to_latex(self) -> str:
-        r"""The printed table as LaTeX that needs no package, with every row and the notes.
-
-        Returns
-        -------
-        str
-            A ``table`` environment.
-
-        Examples
-        --------
-        >>> import reflr
-        >>> table = reflr.infer(reflr.Problem({"dose_mg": [0, 1]}, [3, 9], trials=10))
-        >>> r"dose\_mg" in table.to_latex()
-        True
-        """
-        return self._table().latex()
-
-    def to_markdown(self) -> str:
-        """The printed table as GitHub's Markdown, with every row and the notes.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> import reflr
-        >>> table = reflr.infer(reflr.Problem({"dose": [0, 1]}, [3, 9], trials=10))
-        >>> table.to_markdown().splitlines()[4].split()[:4]
-        ['|', 'dose', '|', '3.04452']
-        """
-        return self._table().markdown()
 
     def _compared(self) -> tuple[list[object], object]:
         """The classes that have estimates, and the one that they are set against."""
