@@ -347,6 +347,40 @@ def profile_and_parabola():
     return explorer(draw, "The profile of a log-odds ratio, and its parabola", sliders)
 
 
+def _study_of_schools(seed, spread):
+    """20 schools of 30 pupils. Half of the schools get a new textbook, which does nothing."""
+    rng = np.random.default_rng(seed)
+    school = np.repeat(np.arange(20), 30)
+    chance = sigmoid(spread * rng.normal(size=20))[school]
+    return school % 2, rng.random(school.size) < chance, school
+
+
+def repeated_studies():
+    studies = np.arange(1, 41)
+
+    def draw(ax, spread):
+        plain, sandwich = [], []
+        for seed in studies:
+            textbook, passed, school = _study_of_schools(seed, spread)
+            plain.append(reflr.infer(reflr.Problem(textbook, passed), intervals="wald"))
+            sandwich.append(reflr.infer(reflr.Problem(textbook, passed, clusters=school)))
+        misses = []
+        for name, tables, colour, width in (
+            ("pupils taken as independent", plain, COLOURS[1], 4),
+            ("sandwich, by school", sandwich, COLOURS[0], 1.2),
+        ):
+            lower, upper = np.transpose([(each.lower[0], each.upper[0]) for each in tables])
+            ax.vlines(studies, lower, upper, color=colour, linewidth=width, label=name)
+            misses.append(np.count_nonzero((lower > 0) | (upper < 0)))
+        ax.axhline(0, color="black", linewidth=0.8)
+        ax.set(xlabel="study", ylabel="weight of the textbook", ylim=(-3, 3))
+        ax.figure.legend(loc="outside upper center", ncols=2, frameon=False)
+        return "The truth, 0, is missed by {} of 40 thick bars and {} of 40 thin.".format(*misses)
+
+    sliders = {"how much schools differ": ([0.0, 0.25, 0.5, 1.0, 1.5], 1.0)}
+    return explorer(draw, "Two kinds of 95% interval, in 40 studies of schools", sliders)
+
+
 def forest(table):
     def draw(ax):
         plot.forest(table, ax=ax)

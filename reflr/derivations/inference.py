@@ -46,15 +46,16 @@ curvature_of_a_row = derive(
 )
 
 error_of_an_estimate = derive(
-    "g + H*d",
-    ("= H*(d + g/H)", "this is 0 at d = -g/H"),
+    "g + H*delta",
+    ("= g - g", "H cancels"),
+    ("= 0", "as at the estimate"),
+    delta="-g/H",
 )
 
 square_of_the_error = derive(
-    "d**2",
-    ("= (-g/H)*(-g/H)", "put in d"),
-    ("= (1/H)*g**2*(1/H)", "the signs cancel"),
-    d="-g/H",
+    "delta**2",
+    ("= g**2/H**2", "the sign drops out"),
+    delta="-g/H",
 )
 
 square_of_two_gradients = derive(
