@@ -34,6 +34,8 @@ nb_execution_timeout = 300
 nb_output_stderr = "error"
 nb_eval_name_regex = ".+"  # expressions, not only names
 nb_render_markdown_format = "myst"
+nb_code_prompt_show = "Solution"  # only a coding exercise's solution is ever folded
+nb_code_prompt_hide = "Hide the solution"
 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

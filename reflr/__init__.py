@@ -40,7 +40,7 @@ from reflr.training import Run, Status, train
 __version__ = "0.3.0"
 
 # These load SymPy, scikit-learn or matplotlib, so each is imported when it is first used.
-_ON_DEMAND = ("audit", "derivations", "estimator", "oracles", "plot")
+_ON_DEMAND = ("audit", "derivations", "estimator", "exercises", "oracles", "plot")
 
 
 def __getattr__(name: str) -> ModuleType:
