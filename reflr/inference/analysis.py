@@ -118,7 +118,7 @@ class Analysis:
         >>> import reflr
         >>> table = reflr.infer(reflr.Problem({"dose": [1, 2, 3, 4]}, [2, 7, 13, 18], trials=20))
         >>> print(table.effects().estimates.round(3))
-        [0.227]
+        [0.224]
         """
         return marginal_effects(self._finite("There are no marginal effects"), variables)
 

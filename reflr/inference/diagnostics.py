@@ -52,7 +52,7 @@ class Diagnostics(Exportable):
     >>> import reflr
     >>> table = reflr.infer(reflr.Problem([1, 2, 3, 4], [0, 1, 0, 1]))
     >>> print(table.diagnostics().leverage.round(2))
-    [0.64 0.36 0.36 0.64]
+    [0.63 0.37 0.37 0.63]
     """
 
     rows: Indices

@@ -13,15 +13,16 @@ from scipy import sparse
 from reflr.errors import InputError
 from reflr.numerics.arrays import EPSILON, Floats, Indices, Mask, Matrix
 
-# Quotients with an error of order h⁴, from five points: around x, from x up, and from x down.
-NODES = np.array([[-2, -1, 0, 1, 2], [0, 1, 2, 3, 4], [0, -1, -2, -3, -4]])
-WEIGHTS = np.array([[1, -8, 0, 8, -1], [-25, 48, -36, 16, -3], [25, -48, 36, -16, 3]]) / 12
+# Quotients with an error of order h⁴, from the rises at four points: around x, above and below.
+NODES = np.array([[-2, -1, 1, 2], [1, 2, 3, 4], [-1, -2, -3, -4]])
+WEIGHTS = np.array([[1, -8, 8, -1], [48, -36, 16, -3], [-48, 36, -16, 3]]) / 12
 
 FIRST_STEP = 1e-3  # of the range: its fourth power is about the rounding that it magnifies
 SHRINKAGE = 2 * np.e  # irrational, so that two steps never both fit a period or a grid
 LEAST_STEP = 2.0**-46  # of the value: below this, rounding could pass a jump off as a slope
 AGREEMENT = 1e-9  # of two quotients; the later one is nearer still to the derivative
 LAST_AGREEMENT = 1e-3  # at the least step. Quotients at a jump or a pole differ by their own size
+MOST_SEARCHED = 4  # refused points. A spline of a ratio refuses one at each end of its range
 
 Columns = Callable[[Indices, Floats], Matrix]
 """The columns of some rows with new values of the variable. It may refuse them."""
@@ -38,10 +39,12 @@ class Quotients:
 def slopes(columns: Columns, x: Floats, scale: Floats) -> tuple[Matrix, Mask]:
     """The derivative of each row's columns at ``x``, and whether it has one.
 
-    No point lies outside the range of ``x``. An error in a column counts by its ``scale``.
+    Points lie in the range of ``x``, and a row whose points are refused tries another side. An
+    error in a column counts by its ``scale``.
     """
-    least = LEAST_STEP * np.maximum(np.abs(x), np.abs(x[x != 0]).min())
-    step = min(max(FIRST_STEP * np.ptp(x), SHRINKAGE**2 * least.max()), np.ptp(x) / 8)
+    extent = np.ptp(x) or abs(x[0]) or 1.0  # a variable may be constant, as k in log(x + k)
+    least = LEAST_STEP * np.maximum(np.abs(x), np.abs(x[x != 0]).min(initial=extent))
+    step = min(max(FIRST_STEP * extent, SHRINKAGE**2 * least.max()), extent / 8)
     rows = np.arange(len(x))
     refusals = np.zeros(len(x), np.intp)
     largest = np.zeros(len(x))
@@ -86,17 +89,22 @@ def _quotients(
         total = total + sparse.diags_array(weights / h) @ (values - centre)
     total = sparse.diags_array(1.0 - refused) @ total
     sizes = (abs(centre) @ scale) + np.abs(at) * (abs(total) @ scale)
-    rounding = EPSILON * np.abs(WEIGHTS[side]).sum(axis=1) * sizes / h
+    rounding = 2 * EPSILON * np.abs(WEIGHTS[side]).sum(axis=1) * sizes / h
     return Quotients(total, np.where(refused, np.nan, rounding))
 
 
 def _refused(columns: Columns, rows: Indices, points: Floats) -> Mask:
-    """Which of the points are refused, by bisection."""
-    try:
-        columns(rows, points)
-    except InputError:
-        if len(rows) == 1:
-            return np.ones(1, bool)
-        halves = zip(np.array_split(rows, 2), np.array_split(points, 2), strict=True)
-        return np.concatenate([_refused(columns, *half) for half in halves])
-    return np.zeros(len(rows), bool)
+    """The points that are refused, by bisection. If they are many, some others count among them."""
+
+    def is_refused(part: Indices) -> bool:
+        try:
+            columns(rows[part], points[part])
+        except InputError:
+            return True
+        return False
+
+    parts = [np.arange(len(rows))]
+    while len(parts) <= MOST_SEARCHED and any(len(part) > 1 for part in parts):
+        halves = [half for part in parts for half in np.array_split(part, 2) if len(half)]
+        parts = [*filter(is_refused, halves)]
+    return np.isin(np.arange(len(rows)), np.concatenate(parts))
