@@ -16,7 +16,7 @@ from reflr.inference.predictions import predictions
 from reflr.inference.quantities import Quantities
 from reflr.inference.requests import require_finite
 from reflr.inference.sampling import Errors
-from reflr.inference.term_tests import TermTests, tests_of_terms
+from reflr.inference.term_tests import TermTests, type_two_tests
 from reflr.model import Model, new_rows
 from reflr.numerics.arrays import Floats
 from reflr.problem import Problem
@@ -199,7 +199,7 @@ class Analysis:
         """
         from reflr.inference.estimates import infer  # which makes tables, and so imports this
 
-        return tests_of_terms(self, terms, infer)
+        return type_two_tests(self, terms, infer)
 
     def diagnostics(self) -> Diagnostics:
         """Each row's leverage, Cook's distance, and Pearson and deviance residuals.

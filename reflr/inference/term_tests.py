@@ -90,7 +90,7 @@ class TermTests(Exportable):
 
 
 @np.errstate(all="ignore")
-def tests_of_terms(
+def type_two_tests(
     table: "Analysis", wanted: object, refit: Callable[..., "Analysis"]
 ) -> TermTests:
     """``refit`` is ``infer``, for a Wald test of a model that had to be coded again."""
