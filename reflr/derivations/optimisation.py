@@ -3,34 +3,34 @@
 from reflr.derivations.chain import derive
 
 descent = derive(
-    "g*d + L*d**2/2",
-    ("= -eta*g**2 + L*eta**2*g**2/2", "put in the step"),
-    ("= -eta*(1 - L*eta/2)*g**2", "factor"),
+    "g*d + m*d**2/2",
+    ("= -eta*g**2 + m*eta**2*g**2/2", "put in the step"),
+    ("= -eta*(1 - m*eta/2)*g**2", "factor"),
     d="-eta*g",
 )
 
 best_rate = derive(
-    "-eta*(1 - L*eta/2)*g**2",
-    ("= L*g**2*(eta - 1/L)**2/2 - g**2/(2*L)", "complete the square in the rate"),
-    (">= -g**2/(2*L)", "with equality at a rate of 1/L"),
+    "-eta*(1 - m*eta/2)*g**2",
+    ("= m*g**2*(eta - 1/m)**2/2 - g**2/(2*m)", "complete the square in the rate"),
+    (">= -g**2/(2*m)", "with equality at a rate of 1/m"),
 )
 
 step_on_a_parabola = derive(
-    "w - eta*Derivative(c*w**2/2, w)",
-    ("= (1 - eta*c)*w", "each step multiplies the error by one number"),
+    "u - eta*Derivative(c*u**2/2, u)",
+    ("= (1 - eta*c)*u", "each step multiplies the error by one number"),
 )
 
 slowest_direction = derive(
     "1 - eta*c",
     ("= 1 - 1/kappa", "the steepest direction sets the rate for the flattest"),
-    eta="1/L",
-    c="L/kappa",
+    C="kappa*c",
+    eta="1/C",
 )
 
 condition_of_a_column = derive(
     "kappa + 2 + 1/kappa",
-    ("= (L + c)**2/(L*c)", "the trace squared, over the determinant"),
-    kappa="L/c",
+    ("= (C + c)**2/(C*c)", "the trace squared, over the determinant"),
+    C="kappa*c",
 )
 
 trace_over_determinant = derive(
@@ -77,6 +77,6 @@ least_squares = derive(
 )
 
 newton_ignores_units = derive(
-    "s*x*(-s*g/(s**2*H))",
+    "m*x*(-m*g/(m**2*H))",
     ("= x*(-g/H)", "the score changes by the same amount"),
 )
