@@ -141,7 +141,7 @@ def _trials(name: str) -> Iterator[Arguments]:
         return
     iris = datasets.iris()
     by_hand = floats([[-1], [1], [2]]), floats([0, 1, 0])
-    flowers = normalizers.z_score(iris.X[50:]).apply(iris.X[50:]), iris.y[50:] - 1.0
+    flowers = normalizers.z_score(iris.X[50:]).apply(iris.X[50:]), floats(iris.y[50:] - 1)
     for (features, y), steps in ((by_hand, 1), (by_hand, 2), (flowers, 7)):
         X = with_ones(features)
         order = np.random.default_rng(0).permutation(len(y) * steps) % len(y)

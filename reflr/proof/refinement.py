@@ -224,7 +224,7 @@ class _Steps:
         looseness = 2 if rows is None else 10 * len(data) / len(rows)
         if data.l2 and self._guide and data.parameters > FEW_PARAMETERS:
             curvatures = each(arb.mid, self.objective.least_curvatures(point.z))
-            one_row = BallObjective(data.take(curvatures.argmax(keepdims=True)))
+            one_row = BallObjective(data.take(curvatures.argmax(axis=0, keepdims=True)))
             bound = bound_by_ridge(point.w, point.gradient, one_row, self._unused)
             if bound and (radii := bound.radii()) and self._around(point, radii):
                 return bound

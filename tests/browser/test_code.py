@@ -1,0 +1,92 @@
+"""The built site's code runs in an empty folder: each block, each page, and each notebook."""
+
+import doctest
+import io
+import multiprocessing
+import os
+import re
+from contextlib import redirect_stdout
+from copy import copy
+from pathlib import Path
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+from nbclient import NotebookClient
+
+DOCS = Path(__file__).parents[2] / "docs"
+SITE = Path(os.environ.get("REFLR_SITE", DOCS / "_build"))
+PAGES = [
+    page.relative_to(DOCS).with_suffix("").as_posix()
+    for page in sorted(DOCS.rglob("*.md"))
+    if re.search(r"```(pycon|\{code-cell\})", page.read_text(encoding="utf-8"))
+    if "_build" not in page.parts and "contributing" not in page.name
+]
+LESSONS = [page for page in PAGES if page.startswith("lessons/") and page != "lessons/index"]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def without(block, selector):
+    block = copy(block)
+    for element in block.select(selector):
+        element.decompose()
+    return block.text
+
+
+def blocks_of(name):
+    """For each block: what the copy button gives, the code that is seen, and the output shown."""
+    page = BeautifulSoup((SITE / f"{name}.html").read_text(encoding="utf-8"), "html.parser")
+    for block in page.select(".highlight-pycon pre, .cell_input pre"):
+        cell = block.find_parent(class_="cell")
+        shown = cell.select(".cell_output pre") if cell else block.select(".go")
+        assert not cell or not cell.select(".cell_output table"), "Show results by print()."
+        printed = "\n".join(each.text for each in shown)
+        yield without(block, ".gp, .go"), without(block, ".gp, .go, [hidden]"), printed
+
+
+def printed_by(code, folder):
+    os.chdir(folder)
+    with redirect_stdout(io.StringIO()) as out:
+        exec(code, {"__name__": "__main__"})
+    return out.getvalue()
+
+
+@pytest.fixture(scope="module")
+def processes():
+    """Each script gets a process of its own, in which the libraries have already been loaded."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["reflr.audit", "pandas", "sklearn.linear_model", __name__])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MPLBACKEND", "agg")
+        with context.Pool(2, maxtasksperchild=1) as pool:
+            yield pool
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_each_block_and_the_whole_page_print_what_is_shown(name, processes, tmp_path_factory):
+    blocks = list(blocks_of(name))
+    scripts = [(copied, shown) for copied, _, shown in blocks]
+    scripts.append(("\n".join(seen for _, seen, _ in blocks), "\n".join(s for *_, s in blocks)))
+    jobs = [(code, tmp_path_factory.mktemp("empty")) for code, _ in scripts]
+    for (code, shown), got in zip(scripts, processes.starmap(printed_by, jobs, 1), strict=True):
+        assert doctest.OutputChecker().check_output(shown, got, FLAGS), f"{code}\n{got}"
+
+
+@pytest.mark.parametrize("name", ["tutorial", *LESSONS])
+def test_each_notebook_runs_and_its_exercise_marks_itself(name, tmp_path):
+    notebook = nbformat.read(SITE / f"{name}.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert "](data:image/" in text
+    if is_lesson := name in LESSONS:
+        assert "$$" in text
+        assert "## Exercises" in text
+        solution = re.findall(r"(?s)```python\n(.*?)```", text)[-1]
+        notebook.cells.append(nbformat.v4.new_code_cell(solution))
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    if is_lesson:
+        (starter,) = (
+            cell for cell in notebook.cells if "exercise" in cell.metadata.get("tags", [])
+        )
+        assert "Not written yet" in "".join(output.text for output in starter.outputs)
+        assert "Right: " in "".join(output.text for output in notebook.cells[-1].outputs)
