@@ -17,8 +17,8 @@ LINEAR_BELOW = 1e-9  # exp(x) is 1 + x below this. Only a difference whose exp i
 def softmax(z: Floats) -> Floats:
     r"""The probability of each class at scores ``z``.
 
-    .. math:: p_k = \frac{e^{z_k}}{\sum_l e^{z_l}} = \frac{e^{z_k - m}}{\sum_l e^{z_l - m}},
-              \qquad m = \max_l z_l
+    .. math:: p_k = \frac{e^{z_k}}{\sum_l e^{z_l}}, \qquad
+              p_k = \frac{e^{z_k - m}}{\sum_l e^{z_l - m}}, \qquad m = \max_l z_l
 
     The second form is the one computed, since none of its exponentials can overflow.
 

@@ -2,49 +2,51 @@
 
 from reflr.derivations.chain import derive
 
+_TOTAL = "(exp(zz[1]) + exp(zz[2]) + exp(zz[3]))"
+
 softmax_of_two = derive(
-    "exp(a)/(exp(a) + exp(b))",
-    ("= 1/(1 + exp(b - a))", "divide above and below by the numerator"),
-    ("= sigma(a - b)", "the sigmoid of the difference"),
+    "exp(zz[1])/(exp(zz[1]) + exp(zz[2]))",
+    ("= 1/(1 + exp(zz[2] - zz[1]))", "divide above and below by the numerator"),
+    ("= sigma(zz[1] - zz[2])", "the sigmoid of the difference"),
 )
 
 softmax_ignores_a_shift = derive(
-    "exp(a + u)/(exp(a + u) + exp(b + u) + exp(d + u))",
-    ("= exp(u)*exp(a)/(exp(u)*(exp(a) + exp(b) + exp(d)))", "every term has the same factor"),
-    ("= exp(a)/(exp(a) + exp(b) + exp(d))", "which cancels"),
+    "exp(zz[1] + u)/(exp(zz[1] + u) + exp(zz[2] + u) + exp(zz[3] + u))",
+    (f"= exp(u)*exp(zz[1])/(exp(u)*{_TOTAL})", "every term has the same factor"),
+    (f"= exp(zz[1])/{_TOTAL}", "which cancels"),
 )
 
 softmax_loss = derive(
-    "-log(exp(a)/(exp(a) + exp(b) + exp(d)))",
-    ("= log(exp(a) + exp(b) + exp(d)) - a", "the log of a fraction"),
+    f"-log(exp(zz[1])/{_TOTAL})",
+    (f"= log({_TOTAL}) - zz[1]", "the log of a fraction"),
 )
 
 softmax_residual = derive(
-    "Derivative(log(exp(a) + exp(b) + exp(d)) - a, a)",
-    ("= exp(a)/(exp(a) + exp(b) + exp(d)) - 1", "its own class: the probability, less 1"),
+    f"Derivative(log({_TOTAL}) - zz[1], zz[1])",
+    (f"= exp(zz[1])/{_TOTAL} - 1", "its own class: the probability, less 1"),
 )
 
 softmax_residual_of_another = derive(
-    "Derivative(log(exp(a) + exp(b) + exp(d)) - a, b)",
-    ("= exp(b)/(exp(a) + exp(b) + exp(d))", "another class: the probability, less 0"),
+    f"Derivative(log({_TOTAL}) - zz[1], zz[2])",
+    (f"= exp(zz[2])/{_TOTAL}", "another class: the probability, less 0"),
 )
 
 ridge_centres = derive(
-    "(a + u)**2 + (b + u)**2 + (d + u)**2",
-    ("= a**2 + b**2 + d**2 + 2*u*(a + b + d) + 3*u**2", "multiply out"),
-    (">= a**2 + b**2 + d**2", "the middle term is 0"),
-    d="-a - b",
+    "Sum((ww[k, j] + u)**2 - ww[k, j]**2, (k, 1, 3))",
+    ("= Sum(2*u*ww[k, j] + u**2, (k, 1, 3))", "multiply out"),
+    ("= 3*u**2 + 2*u*Sum(ww[k, j], (k, 1, 3))", "u is the same for each class"),
+    (">= 2*u*Sum(ww[k, j], (k, 1, 3))", "a square is never negative"),
 )
 
 leaving_zero_upwards = derive(
-    "Derivative(g*t + H*t**2/2 + alpha*t, t)",
-    ("= g + alpha + H*t", "the weight is t, and so is its size"),
+    "Derivative(g*s + H*s**2/2 + alpha*s, s)",
+    ("= g + alpha + H*s", "the weight is s, and so is its size"),
     (">= g + alpha", "the slope on leaving"),
 )
 
 leaving_zero_downwards = derive(
-    "Derivative(-g*t + H*t**2/2 + alpha*t, t)",
-    ("= -g + alpha + H*t", "the weight is -t, but its size is t again"),
+    "Derivative(-g*s + H*s**2/2 + alpha*s, s)",
+    ("= -g + alpha + H*s", "the weight is -s, but its size is s again"),
     (">= -g + alpha", "the slope on leaving"),
 )
 
