@@ -117,8 +117,8 @@ def lasso(coef: Floats, l1: Floats) -> float:
 def soft_threshold(v: Floats, t: Floats) -> Floats:
     r"""Move ``v`` towards zero by ``t``, and stop there. It stands in for the lasso's gradient.
 
-    .. math:: S(v, t) = \arg\min_w \tfrac12 (w - v)^2 + t |w|
-              = \operatorname{sign}(v) \max(|v| - t, 0)
+    .. math:: S(v, t) = \arg\min_w \tfrac12 (w - v)^2 + t |w|, \qquad
+              S(v, t) = \operatorname{sign}(v) \max(|v| - t, 0)
 
     Parameters
     ----------
