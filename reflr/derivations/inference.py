@@ -24,10 +24,10 @@ rise_of_the_parabola = derive(
 )
 
 variance_of_log_odds = derive(
-    "1/((s + v)*p*(1 - p))",
-    ("= (s + v)/(s*v)", "put in the estimate of p"),
-    ("= 1/s + 1/v", "one over each count"),
-    p="s/(s + v)",
+    "1/((m + v)*p*(1 - p))",
+    ("= (m + v)/(m*v)", "put in the estimate of p"),
+    ("= 1/m + 1/v", "one over each count"),
+    p="m/(m + v)",
 )
 
 # The sandwich. Every loss here is a sum over the rows.
