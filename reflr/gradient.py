@@ -12,7 +12,10 @@ from reflr.sigmoid import sigmoid
 def residual(z: Floats, y: Floats) -> Floats:
     r"""The slope of the row loss in the score: the prediction minus the label.
 
-    .. math:: \ell'(z, y) = \sigma(z) - y = (1 - y)\,\sigma(z) - y\,\sigma(-z)
+    .. math:: \begin{aligned}
+              \ell'(z, y) &= \sigma(z) - y \\
+              &= (1 - y)\,\sigma(z) - y\,\sigma(-z)
+              \end{aligned}
 
     The second form is the one computed, since :math:`\sigma(z) - 1` is exactly 0 in float64 from
     :math:`z \approx 36.75`. The error is within 5 ulps for labels 0 and 1; for a fractional label

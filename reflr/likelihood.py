@@ -50,7 +50,11 @@ def scores(
 def row_loss(z: Floats, y: Floats) -> Floats:
     r"""The cross-entropy of label ``y``, 0 or 1, at score ``z``.
 
-    .. math:: \ell(z, y) = -y \log \sigma(z) - (1 - y) \log \sigma(-z) = \log(1 + e^z) - yz
+    .. math:: \begin{aligned}
+              \ell(z, y) &= -y \log \sigma(z) \\
+              &\quad - (1 - y) \log \sigma(-z) \\
+              &= \log(1 + e^z) - yz
+              \end{aligned}
 
     The first form is the one computed: its terms have the same sign, so nothing cancels.
 
@@ -87,7 +91,7 @@ def log_likelihood(
 ) -> float:
     r"""The log-probability of all the labels, with ``sample_weight`` as :math:`s`.
 
-    .. math:: \log L(w, b) = -\sum_i s_i \, \ell(z_i, y_i)
+    .. math:: \log \text{likelihood} = -\sum_i s_i \, \ell(z_i, y_i)
 
     Parameters
     ----------

@@ -38,16 +38,21 @@ tanh_derivative = derive(
 )
 
 product_to_sum = derive(
-    "-log(Product(pp[i], (i, 1, n)))",
-    ("= Sum(-log(pp[i]), (i, 1, n))", "the log of a product is the sum of the logs"),
+    "-log(Product(pp[i]**yy[i] * (1 - pp[i])**(1 - yy[i]), (i, 1, n)))",
+    (
+        "= Sum(-log(pp[i]**yy[i] * (1 - pp[i])**(1 - yy[i])), (i, 1, n))",
+        "the log of a product is the sum of the logs",
+    ),
 )
 
 cross_entropy = derive(
-    "-log(sigma(z)**y * sigma(-z)**(1 - y))",
-    ("= -y*log(sigma(z)) - (1 - y)*log(sigma(-z))", "logs turn powers into factors"),
-    ("= y*log(1 + exp(-z)) + (1 - y)*log(1 + exp(z))", "write out the sigmoid"),
-    ("= log(1 + exp(z)) - y*z", "the two logs differ by the score"),
+    "-log(p**y * (1 - p)**(1 - y))",
+    ("= -y*log(p) - (1 - y)*log(1 - p)", "logs turn powers into factors"),
+    ("= -log(1 - p) - y*log(p/(1 - p))", "collect the terms with the label"),
+    ("= -log(sigma(-z)) - y*z", "symmetry, and the log-odds are the score"),
+    ("= log(1 + exp(z)) - y*z", "write out the sigmoid"),
     ("= ell(z, y)", "give it a name"),
+    p="sigma(z)",
 )
 
 loss_of_a_guess = derive(
@@ -60,24 +65,28 @@ residual = derive(
     "Derivative(ell(z, y), z)",
     ("= Derivative(log(1 + exp(z)) - y*z, z)", "the row loss"),
     ("= exp(z)/(1 + exp(z)) - y", "the chain rule"),
+    ("= 1/(1 + exp(-z)) - y", "divide above and below by the exponential"),
     ("= sigma(z) - y", "the prediction minus the label"),
 )
 
 gradient_of_a_row = derive(
-    "Derivative(ell(z, y), w_j)",
-    ("= (sigma(z) - y) * Derivative(z, w_j)", "the chain rule, through the score"),
-    ("= (sigma(z) - y) * x_j", "the score is linear in the weight"),
-    z="w_j*x_j + a",
+    "Derivative(ell(z, y), w)",
+    ("= (sigma(z) - y) * Derivative(z, w)", "the chain rule, through the score"),
+    ("= (sigma(z) - y) * x", "the score is linear in the weight"),
+    z="w*x + b",
 )
 
 gradient = derive(
-    "Derivative(Sum(ell(w*xx[i] + b, yy[i]), (i, 1, n)), w)",
-    ("= Sum((sigma(w*xx[i] + b) - yy[i])*xx[i], (i, 1, n))", "differentiate row by row"),
+    "Derivative(Sum(ell(zz[i], yy[i]), (i, 1, n)), ww[j])",
+    ("= Sum((sigma(zz[i]) - yy[i])*xx[i, j], (i, 1, n))", "the chain rule, row by row"),
+    assuming="j <= D",
+    **{"zz[i]": "Sum(xx[i, k]*ww[k], (k, 1, D))"},
 )
 
 gradient_of_the_intercept = derive(
-    "Derivative(Sum(ell(w*xx[i] + b, yy[i]), (i, 1, n)), b)",
-    ("= Sum(sigma(w*xx[i] + b) - yy[i], (i, 1, n))", "the intercept's column is all ones"),
+    "Derivative(Sum(ell(zz[i], yy[i]), (i, 1, n)), b)",
+    ("= Sum(sigma(zz[i]) - yy[i], (i, 1, n))", "the intercept's column is all ones"),
+    **{"zz[i]": "Sum(xx[i, j]*ww[j], (j, 1, D - 1)) + b"},
 )
 
 curvature = derive(
