@@ -11,7 +11,10 @@ from reflr.numerics.formulas import on_floats, on_rows
 def curvature(z: Floats) -> Floats:
     r"""The second derivative of the row loss in the score. The label drops out.
 
-    .. math:: \ell''(z) = \sigma(z)\,\sigma(-z) = \frac{e^{-|z|}}{(1 + e^{-|z|})^2}
+    .. math:: \begin{aligned}
+              \ell''(z) &= \sigma(z)\,\sigma(-z) \\
+              &= \frac{e^{-|z|}}{(1 + e^{-|z|})^2}
+              \end{aligned}
 
     The familiar :math:`p(1 - p)` is exactly 0 in float64 from :math:`z \approx 36.75`.
 
