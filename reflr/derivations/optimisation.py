@@ -3,16 +3,18 @@
 from reflr.derivations.chain import derive
 
 descent = derive(
-    "g*d + m*d**2/2",
-    ("= -eta*g**2 + m*eta**2*g**2/2", "put in the step"),
-    ("= -eta*(1 - m*eta/2)*g**2", "factor"),
+    "g*d + C*d**2/2",
+    ("= -eta*g**2 + C*eta**2*g**2/2", "put in the step"),
+    ("= -eta*(1 - C*eta/2)*g**2", "factor"),
+    C="s/4",
     d="-eta*g",
 )
 
 best_rate = derive(
-    "-eta*(1 - m*eta/2)*g**2",
-    ("= m*g**2*(eta - 1/m)**2/2 - g**2/(2*m)", "complete the square in the rate"),
-    (">= -g**2/(2*m)", "with equality at a rate of 1/m"),
+    "-eta*(1 - C*eta/2)*g**2",
+    ("= C*g**2*(eta - 1/C)**2/2 - g**2/(2*C)", "complete the square in the rate"),
+    (">= -g**2/(2*C)", "with equality at a rate of 1/C"),
+    C="s/4",
 )
 
 step_on_a_parabola = derive(
