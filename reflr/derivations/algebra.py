@@ -136,4 +136,6 @@ def _without_logs(expression: sp.Expr, allowed: Signs, facts: Facts) -> bool:
     if not expression.has(sp.log):
         return False
     raised = sp.Mul(*map(sp.exp, sp.Add.make_args(sp.expand(expression))))
-    return not raised.has(sp.log) and signs(raised - 1, facts) <= allowed
+    if raised.has(sp.log):
+        return False
+    return signs(raised - 1, facts) <= allowed or signs(factored(raised - 1), facts) <= allowed

@@ -11,7 +11,7 @@ import sympy as sp
 from reflr.derivations.independence import independences, refuse_forgotten_definitions
 from reflr.derivations.meaning import free_names
 from reflr.derivations.notation import NAMES, RELATIONS, assumptions, latex, text, words
-from reflr.derivations.parsing import comparisons, defined_name, formula
+from reflr.derivations.parsing import as_python, comparisons, defined_name, formula
 from reflr.derivations.verdicts import Claim, FalseStepError
 from reflr.errors import InputError
 
@@ -242,7 +242,8 @@ class Derivation:
 def derive(start: str, *steps: tuple[str, str], assuming: str = "", **given: str) -> Derivation:
     """Read a derivation from formulas in SymPy's syntax. :meth:`Derivation.check` checks it.
 
-    The symbols and functions are listed in :doc:`/lessons/index`. A decimal is taken exactly, so
+    The symbols and functions are listed in :doc:`/guides/derivations`. The usual spellings are
+    taken too, such as ``sigmoid(z)``, ``e^-z`` and ``dL/dw``. A decimal is taken exactly, so
     ``0.1`` is 1/10.
 
     Parameters
@@ -284,7 +285,9 @@ def derive(start: str, *steps: tuple[str, str], assuming: str = "", **given: str
     for name in given:
         with _in(f"The definition of {name}"):
             defined[name] = defined_name(name, defined.values())
-    names = NAMES | {name: symbol for name, symbol in defined.items() if name.isidentifier()}
+    names = NAMES | {
+        as_python(name): symbol for name, symbol in defined.items() if name.isidentifier()
+    }
     definitions = {}
     for name, source in given.items():
         with _in(f"The definition of {name}"):
@@ -305,7 +308,7 @@ def derive(start: str, *steps: tuple[str, str], assuming: str = "", **given: str
 def _step(step: object, names: Mapping[str, sp.Expr]) -> Step:
     match step:
         case (str(line), str(reason)):
-            parts = re.fullmatch(r"\s*([<>=!]*)(.*)", line, re.DOTALL)
+            parts = re.fullmatch(r"\s*([<>=!]*)(.*)", as_python(line, names), re.DOTALL)
             if parts is None or parts[1] not in RELATIONS:
                 raise InputError(f"a step starts with one of {list(RELATIONS)}, unlike {line!r}.")
             return Step(parts[1], formula(parts[2].strip(), names), reason)

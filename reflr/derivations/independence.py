@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from reflr.derivations.meaning import Definitions, free_names, name_and_indices
-from reflr.derivations.notation import NAMES, text
+from reflr.derivations.meaning import Definitions, free_names, in_terms_of, name_and_indices
+from reflr.derivations.notation import FEATURES, NAMES, WEIGHTS, text
 from reflr.errors import InputError
 
-_OF_A_SCORE = {"w", "b", "x", "w_j", "x_j", "ww", "xx"}
+_OF_A_SCORE = {*WEIGHTS, *FEATURES, "ww", "xx"}
 _OF_A_PROBABILITY = _OF_A_SCORE | {"z", "zz"}
 # To a reader, a score and a probability depend on these, whether or not they are defined.
 _USUALLY_DEPENDS_ON = {
@@ -37,16 +37,18 @@ def independences(formulas: sp.Basic, given: Definitions) -> list[sp.Basic]:
     """That a symbol's slope is 0, wherever a reader might not take that for granted."""
     found = []
     for held in _held_constant(formulas, given):
-        if held.usually_varies or not held.body_has_variable:
+        defines_the_variable = held.name in free_names(held.variable, given)
+        if held.usually_varies or defines_the_variable or not held.body_has_variable:
             entry = held.name[NAMES["i"]] if isinstance(held.name, sp.IndexedBase) else held.name
             found.append(sp.Eq(sp.Derivative(entry, held.variable), 0, evaluate=False))
     return list(dict.fromkeys(found))
 
 
 def refuse_forgotten_definitions(formulas: sp.Basic, given: Definitions) -> None:
-    """Refuse a derivative that is 0 only because a score or a probability is not defined."""
+    """Refuse a derivative that is 0 only because a score, probability or loss is undefined."""
     for held in _held_constant(formulas, given):
-        if held.usually_varies and not held.body_has_variable:
+        is_a_loss = held.name == NAMES["L"]  # elsewhere it is a bound on the curvature
+        if (held.usually_varies or is_a_loss) and not held.body_has_variable:
             name, variable = map(text, (held.name, held.variable))
             raise InputError(
                 f"{name} is not defined, so nothing in the derivative with respect to {variable} "
@@ -61,7 +63,7 @@ def _held_constant(formulas: sp.Basic, given: Definitions) -> Iterator[_Held]:
         for variable, _ in derivative.variable_count:
             own = name_and_indices(variable)[0]
             others = {key: given[key] for key in given if name_and_indices(key)[0] != own}
-            names = free_names(derivative.expr, others)
+            names = free_names(in_terms_of(variable, derivative.expr, given), others)
             for name in sorted(names - {own}, key=text):
                 if not name.is_integer:
                     yield _Held(name, variable, own in names)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from reflr.derivations.balls import POSITIVE, SIGNS
-from reflr.derivations.notation import NAMES, DecimalLiteral, text
+from reflr.derivations.algebra import confirms
+from reflr.derivations.balls import POSITIVE, SIGNS, ZERO
+from reflr.derivations.notation import FEATURES, NAMES, WEIGHTS, DecimalLiteral, text
 from reflr.derivations.signs import Condition, signs, within
 from reflr.derivations.sums import MOST_TERMS, Delta, ProductOver, Range, SumOver, new_index
 from reflr.errors import InputError
@@ -31,6 +32,7 @@ _KINKED: dict[str, Callable[..., sp.Expr]] = {
     "Min": lambda side, size, a, b: (a + b - size) / 2,
 }
 LARGEST_POWER = 10**5  # of a number, whose exact value is worked with in full
+_DATA = {*FEATURES, "y", "xx", "yy"}
 
 
 class Meaning(NamedTuple):
@@ -73,6 +75,31 @@ def free_names(
         raise InputError(f"The definitions are circular: {circle}.")
     parameters = name_and_indices(defined)[1]
     return found | free_names(given[defined], given, bound | {*parameters}, (*inside, defined))
+
+
+def in_terms_of(variable: sp.Expr, body: sp.Expr, given: Definitions) -> sp.Expr:
+    """The body with a defined name wherever it spells that name out, as sigma(w*x + b) does z."""
+    if type(variable) is not sp.Symbol or not _bypassing(variable, body, given):
+        return body
+    value = meaning(variable, given).value
+    if value.is_number:
+        return body
+    for sign in (1, -1):
+        if confirms(meaning(body, given).value - sign * value, ZERO, ()):
+            return sign * variable
+    if type(body) is sp.Symbol and body in given:
+        return in_terms_of(variable, given[body], given)
+    if isinstance(body, sp.Add | sp.Mul | sp.Pow | sp.Function):
+        return body.func(*(in_terms_of(variable, p, given) for p in body.args), evaluate=False)
+    return body
+
+
+def _bypassing(variable: sp.Expr, body: sp.Expr, given: Definitions) -> set[str]:
+    """The symbols that define the variable, and that the body also has other than through it."""
+    if (defined := _defined_as(variable, given)) is None:
+        return set()
+    shared = free_names(body, {**given, defined: sp.S.Zero}) & free_names(variable, given)
+    return {text(each) for each in shared if not each.is_integer}
 
 
 def name_and_indices(variable: sp.Expr) -> tuple[sp.Expr, tuple[sp.Expr, ...]]:
@@ -205,6 +232,11 @@ class _Scope:
         *earlier, (variable, order) = derivative.variable_count
         body = sp.Derivative(derivative.expr, *earlier) if earlier else derivative.expr
         name, indices = name_and_indices(variable)
+        rebound = {*self.values, *(each.name for each in self.increments)}
+        if not rebound & {name_and_indices(defined)[0] for defined in self.given}:
+            written, body = body, in_terms_of(variable, body, self.given)
+            if body != written:
+                self.read(written)  # for its needs, which the shorter form may lack
         self._check_variable(variable, body)
         h = sp.Dummy("h", real=True)
         increment = _Increment(name, tuple(map(self._whole_number, indices)), h)
@@ -221,9 +253,12 @@ class _Scope:
             if variable.is_integer or self.values.get(variable, variable).is_integer:
                 raise InputError(f"{text(variable)} is an integer, so nothing has a slope in it.")
             return
-        held = {**self.given, defined: sp.S.Zero}
-        shared = free_names(body, held) & free_names(variable, self.given)
-        if names := sorted(text(each) for each in shared if not each.is_integer):
+        names = sorted(_bypassing(variable, body, self.given))
+        # A score moves with its weights while the data stay, so p*x has one slope in z.
+        has_weights = {*map(text, free_names(variable, self.given))} & {*WEIGHTS, "ww"}
+        others = {key: value for key, value in self.given.items() if key != defined}
+        has_variable = name_and_indices(variable)[0] in free_names(body, others)
+        if names and not (has_weights and has_variable and _DATA.issuperset(names)):
             raise InputError(
                 f"the derivative with respect to {text(variable)} is ambiguous, as "
                 f"{text(variable)} is defined by {', '.join(names)}, on which {text(body)} also "

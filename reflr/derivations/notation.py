@@ -10,7 +10,10 @@ from sympy.printing.str import StrPrinter
 sigma = sp.Function("sigma")
 ell = sp.Function("ell")
 
-_REAL = "a b d g r u w x y z w_j x_j mu g_new g_old G"
+_SUBSCRIPTS = ("", "_0", "_1", "_2", "_j")
+FEATURES = [f"x{subscript}" for subscript in _SUBSCRIPTS]
+WEIGHTS = ["b", *(name + subscript for name in ("w", "beta", "theta") for subscript in _SUBSCRIPTS)]
+_REAL = [*FEATURES, *WEIGHTS, "a", "d", "g", "r", "u", "y", "z", "mu", "g_new", "g_old", "G"]
 _POSITIVE = "c m p s t v H L R V alpha eta kappa nu"
 NAMES: dict[str, Any] = {
     **{str(symbol): symbol for symbol in sp.symbols(_REAL, real=True)},

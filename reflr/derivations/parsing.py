@@ -1,6 +1,7 @@
 """Read a formula exactly as it is written. Nothing is simplified, and nothing is run."""
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,17 @@ from reflr.derivations.notation import NAMES, DecimalLiteral, ell, sigma
 from reflr.errors import InputError
 
 CONSTANTS = {"E": sp.E, "pi": sp.pi}
+# Other spellings. A derivation may define these names for something else, such as an error e.
+_CONSTANT_ALIASES = {"e": sp.E}
+_FUNCTION_ALIASES = {"sigmoid": "sigma", "expit": "sigma", "max": "Max", "min": "Min"}
+# These are replaced in the text, so that ^ binds as tightly as ** and not as Python's xor.
+_AS_TYPED = str.maketrans(
+    {"^": "**", "{": "(", "}": ")", "−": "-", "·": "*", "×": "*", "≤": "<=", "≥": ">=", "≠": "!="}
+    | {"σ": "sigma", "β": "beta", "θ": "theta", "λ": "lam"}
+)
+_MODULE_PREFIX = re.compile(r"\b(?:np|numpy|math)\.")
+# Not after a slash or beside a power, where it could be grouped in two ways.
+_LEIBNIZ = re.compile(r"(/\s*|\*\*[\s+-]*)?\b(d\w+)\s*/\s*(d\w+)\b(\s*\*\*)?")
 LARGEST_EXPONENT = 1000  # of a decimal, whose exact value is worked with in full
 _COMPARISONS = {ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge, ast.NotEq: sp.Ne}
 
@@ -49,14 +61,31 @@ _CALLABLE = (*_FUNCTIONS, *_OVER_A_RANGE, *_DERIVATIVES)
 
 def formula(source: str, names: Mapping[str, sp.Expr] = NAMES) -> sp.Expr:
     """The expression that ``source`` spells, or an :class:`InputError` that says what is amiss."""
-    tree = _syntax_tree(source)
-    return _Parser(source.strip(), names).expression(tree)
+    python = as_python(source, names)
+    return _Parser(python, names).expression(_syntax_tree(python))
+
+
+def as_python(source: str, names: Mapping[str, sp.Expr] = NAMES) -> str:
+    """The text with ``^``, ``dL/dw`` and the like spelled as Python and SymPy spell them."""
+    if not isinstance(source, str):
+        raise InputError(f"a formula is a string, not {type(source).__name__}.")
+
+    def derivative(match: re.Match[str]) -> str:
+        before, above, below, after = match.groups()
+        if any(word in names or word[1:] not in names for word in (above, below)):
+            return match[0]
+        if before or after:
+            raise InputError(f"{match[0].strip()} needs brackets, as in ({above}/{below}).")
+        return f"Derivative({above[1:]}, {below[1:]})"
+
+    return _LEIBNIZ.sub(derivative, _MODULE_PREFIX.sub("", source.strip().translate(_AS_TYPED)))
 
 
 def comparisons(source: str, names: Mapping[str, sp.Expr]) -> list[sp.Basic]:
     """The inequalities in a text such as ``"0 < a < 1, b != 0"``."""
-    tree = _syntax_tree(source)
-    parser = _Parser(source.strip(), names)
+    python = re.sub(r"\band\b", ",", as_python(source, names))
+    tree = _syntax_tree(python)
+    parser = _Parser(python, names)
     found = []
     for node in tree.elts if isinstance(tree, ast.Tuple) else [tree]:
         if not isinstance(node, ast.Compare) or any(type(o) not in _COMPARISONS for o in node.ops):
@@ -69,7 +98,7 @@ def comparisons(source: str, names: Mapping[str, sp.Expr]) -> list[sp.Basic]:
 
 def defined_name(source: str, earlier: Iterable[sp.Expr]) -> sp.Expr:
     """What a definition defines: a symbol, which may be new, or an entry such as ``zz[i]``."""
-    match _syntax_tree(source):
+    match _syntax_tree(as_python(source)):
         case ast.Name(id=name) if name in _CALLABLE or name in CONSTANTS:
             raise InputError(f"{name} has a meaning already.")
         case ast.Name(id=name) if name not in NAMES:
@@ -84,12 +113,12 @@ def defined_name(source: str, earlier: Iterable[sp.Expr]) -> sp.Expr:
 
 
 def _syntax_tree(source: str) -> ast.expr:
-    if not isinstance(source, str):
-        raise InputError(f"a formula is a string, not {type(source).__name__}.")
     try:
-        return ast.parse(source.strip(), mode="eval").body
+        return ast.parse(source, mode="eval").body
     except SyntaxError as error:
-        raise InputError(f"{source!r} is not a formula: {error.msg}.") from None
+        is_product = re.search(r"[\w)]\s+\w|\)\w|\b\d+[a-zA-Z]", source)
+        hint = " Write every product with *, as in 2*x." if is_product else ""
+        raise InputError(f"{source!r} is not a formula: {error.msg}.{hint}") from None
 
 
 @dataclass(frozen=True)
@@ -122,10 +151,14 @@ class _Parser:
             case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
                 return _OPERATORS[type(operator)](self.expression(left), self.expression(right))
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-                return self._call(name, arguments)
+                return self._call(self._function_named(name), arguments)
+            case ast.Call(func=factor, args=[_], keywords=[]) if type(factor) is not ast.Attribute:
+                raise InputError(
+                    f"to multiply by {ast.unparse(factor)}, write * before the bracket."
+                )
         raise InputError(
             f"{ast.unparse(node)} is not an expression of real numbers, symbols, functions "
-            "and the operators +, -, *, / and **."
+            "and the operators +, -, *, / and ** or ^."
         )
 
     def _decimal(self, node: ast.expr) -> sp.Expr:
@@ -134,12 +167,18 @@ class _Parser:
             raise InputError(f"the exponent of {digits} is beyond {LARGEST_EXPONENT}.")
         return DecimalLiteral(digits, real=True)
 
+    def _function_named(self, name: str) -> str:
+        return name if name in self.names else _FUNCTION_ALIASES.get(name, name)
+
     def _named(self, name: str) -> sp.Expr:
-        if name in _CALLABLE:
+        if self._function_named(name) in _CALLABLE:
             raise InputError(f"{name} is a function, and needs its arguments.")
-        known = {**CONSTANTS, **self.names}
+        known = {**CONSTANTS, **_CONSTANT_ALIASES, **self.names}
         if name not in known:
-            raise InputError(f"unknown name {name!r}. The names are {', '.join(sorted(known))}.")
+            raise InputError(
+                f'unknown name {name!r}. Define it by a keyword, as in {name}="w*x + b", '
+                f"or use one of {', '.join(sorted(known))}."
+            )
         return known[name]
 
     def _call(self, name: str, arguments: list[ast.expr]) -> sp.Expr:

@@ -5,6 +5,7 @@ Each answer holds wherever the expression is defined. That it is defined is show
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import sympy as sp
@@ -39,6 +40,19 @@ def within(ranges: Iterable[Range], facts: Facts) -> Facts:
     return facts
 
 
+def chained(facts: Facts) -> Facts:
+    """The facts, and what two of them give once a symbol cancels: a > b and b > 0 give a > 0."""
+    found = list(facts)
+    for first, second in combinations(facts, 2):
+        symbols = first.expression.free_symbols | second.expression.free_symbols
+        for sign in (1, -1):
+            total = first.expression + sign * second.expression
+            known = _plus(first.signs, _times(frozenset({sign}), second.signs))
+            if known != ANY and set() < total.free_symbols < symbols:
+                found.append(Condition(total, known))
+    return tuple(found)
+
+
 @lru_cache(CACHED)
 def signs(expression: sp.Expr, facts: Facts = ()) -> Signs:
     """A set that contains the sign of the expression wherever the facts hold."""
@@ -60,7 +74,8 @@ def _from_parts(expression: sp.Expr, signs_of: Callable[[sp.Expr], Signs]) -> Si
         return signs_of_a_number(expression)
     match expression:
         case sp.Add():
-            return reduce(_plus, map(signs_of, expression.args))
+            by_terms = reduce(_plus, map(signs_of, expression.args))
+            return by_terms & _by_exponents(expression, signs_of)
         case sp.Mul():
             return reduce(_times, map(signs_of, expression.args))
         case sp.Pow():
@@ -82,6 +97,19 @@ def _from_parts(expression: sp.Expr, signs_of: Callable[[sp.Expr], Signs]) -> Si
         case sp.Symbol() | AppliedUndef() if expression.is_nonnegative:
             return POSITIVE if expression.is_positive else SIGNS[">="]
     return ANY
+
+
+def _by_exponents(total: sp.Expr, signs_of: Callable[[sp.Expr], Signs]) -> Signs:
+    """exp increases, so exp(a) - exp(b) has the sign of a - b, and exp(a) - 1 that of a."""
+    terms = [term.as_coeff_Mul() for term in total.args]
+    exponents = {c: sp.S.Zero if rest == 1 else rest.exp for c, rest in terms if _is_exp(rest)}
+    if len(terms) != 2 or set(exponents) != {1, -1}:
+        return ANY
+    return signs_of(exponents[1] - exponents[-1])
+
+
+def _is_exp(factor: sp.Expr) -> bool:
+    return factor == 1 or isinstance(factor, sp.exp)
 
 
 def _of_a_power(base: Signs, exponent: sp.Expr) -> Signs:

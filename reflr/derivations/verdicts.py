@@ -13,7 +13,7 @@ from reflr.derivations.counterexamples import find_point
 from reflr.derivations.factoring import factored
 from reflr.derivations.meaning import Definitions, free_names, meaning
 from reflr.derivations.notation import NAMES, text
-from reflr.derivations.signs import Condition, Facts, within
+from reflr.derivations.signs import Condition, Facts, chained, within
 from reflr.derivations.sums import Delta, Repeated
 from reflr.errors import ReflrError
 
@@ -198,7 +198,7 @@ class _Instance:
     @property
     def facts(self) -> Facts:
         usable = (each for each in self.premises if not each.ranges)
-        return tuple(Condition(standard(each.expression, ()), each.signs) for each in usable)
+        return chained(tuple(Condition(standard(c.expression, ()), c.signs) for c in usable))
 
     def unmet_needs(self) -> list[Condition]:
         return [need for need in self.needs if not self._confirms(need)]

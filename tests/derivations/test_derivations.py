@@ -277,7 +277,7 @@ def test_a_mistyped_step_is_named_with_its_cause(step, cause):
         ("z", {"z": "z + 1"}, "circular: z -> z"),
         ("x", {"a": "b", "b": "2*d", "d": "a"}, "circular"),
         ("Derivative(z, p)", MODEL, "ambiguous"),
-        ("Derivative(w*x + b, z)", MODEL, "ambiguous"),
+        ("Derivative(w*x, z)", MODEL, "ambiguous"),
         ("zz[i, j]", SCORES, "does not match its definition"),
         ("zz[i]", {**SCORES, "zz[k]": "1"}, "defined already"),
         ("z", {"z": 2}, "definition of z: a formula is a string"),
