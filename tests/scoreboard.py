@@ -89,13 +89,13 @@ if __name__ == "__main__":
     others = {case.kind for case in audit.cases()} - set(sys.argv[1:]) if sys.argv[1:] else ()
     for tight, digits in ((False, DEFAULT_DIGITS), (True, TIGHT_DIGITS)):
         print(f"\n## {'Tight' if tight else 'Default'} settings, {digits} digits\n")
-        print("| Solver |", " | ".join(grade.capitalize() for grade in audit.Grade), "| Cause |")
-        print("|---|" + "--:|" * len(audit.Grade) + "---|")
+        print("| Solver |", " | ".join(grade.capitalize() for grade in audit.Grade), "|")
+        print("|---|" + "--:|" * len(audit.Grade))
+        causes = []
         for name, solve in ENTRANTS.items():
             tolerance = (1e-12 if tight else 1e-4) if name in BY_GRADIENT else None
             options = {"skip": others, "digits": digits, "tolerance": tolerance}
             report = audit.solver(partial(solve, tight), **options)
-            causes = ", ".join(f"{bug.cause} ({len(bug.cases)})" for bug in report.bugs)
-            print(
-                "|", " | ".join([name, *map(str, report.counts.values()), causes]), "|", flush=True
-            )
+            causes += [f"{name}, {bug.cause} ({len(bug.cases)} cases)" for bug in report.bugs]
+            print("|", " | ".join([name, *map(str, report.counts.values())]), "|", flush=True)
+        print(f"\nCauses that the audit named: {'; '.join(causes) or 'none'}.")

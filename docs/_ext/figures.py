@@ -1,5 +1,7 @@
 """The site's figures. Every curve and number in them comes from running reflr."""
 
+from itertools import pairwise
+
 import numpy as np
 from frames import explorer, picture
 
@@ -20,6 +22,7 @@ WIDTH, VIRGINICA = IRIS.X[50:, 3], IRIS.y[50:] - 1  # versicolor and virginica, 
 # Two correlated columns and no intercept: a tilted valley that can be drawn.
 VALLEY = reflr.Problem(z_score(IRIS.X[50:, :2]).apply(IRIS.X[50:, :2]), VIRGINICA, intercept=False)
 FAR_SIDE = [-1.5, 2.5]
+EXCESS = "mean loss f above its least"
 
 
 def _curves(ax, x, curves, **labels):
@@ -46,7 +49,7 @@ def _valley(ax, runs):
     ax.set(xlim=(-3, 4), ylim=(-3, 3.5))
     plot.paths(VALLEY, runs, ax=ax)
     ax.plot(*reflr.fit(VALLEY).coef, "k+", markersize=11)
-    ax.set(xlabel="weight of sepal length", ylabel="weight of sepal width")
+    ax.set(xlabel="$w_1$: weight of sepal length", ylabel="$w_2$: weight of sepal width")
 
 
 def _least(problem):
@@ -66,25 +69,36 @@ def boundary(model=None):
 def loss_curves(runs):
     def draw(ax):
         plot.losses(runs, ax=ax).set_xlim(-0.5, 20)
-        return "The mean loss on the training rows. A step of SGD is a pass over all of them."
+        return "The mean loss f on the training rows. A step of SGD is a pass over all of them."
 
     return picture(draw)
 
 
 def weight_and_bias():
-    x, grid = WIDTH - 1.7, np.linspace(-0.9, 0.9, 200)
+    x, grid = WIDTH - 1.7, np.linspace(-1.1, 1.1, 200)
 
     def draw(ax, w, b):
         _labels(ax, x, VIRGINICA, ["versicolor", "virginica"])
         ax.plot(grid, sigmoid(w * grid + b), color="black")
-        ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="probability of virginica")
+        ax.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
+        if w:
+            crossing = -b / w
+            ax.plot([crossing, crossing], [-0.05, 0.5], "k:o", markevery=[1])
+            beyond = ", beyond the picture" if abs(crossing) > grid[-1] else ""
+            half = f"It is 0.5 at x = {crossing + 0.0:.2f}{beyond}.".replace("-", "−")
+        else:
+            half = f"It is {sigmoid(b):.2f} at every x."
+        ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="p: probability of virginica")
+        ax.set(xlim=(-1.1, 1.1), ylim=(-0.05, 1.05), yticks=[0, 0.25, 0.5, 0.75, 1])
+        ax.set_xticks(np.linspace(-1, 1, 9))
+        ax.legend(loc="center left", bbox_to_anchor=(0, 0.72))
         right = np.count_nonzero((w * x + b >= 0) == VIRGINICA)
         return (
             f"p = σ({w}x {'−' if b < 0 else '+'} {abs(b)}) puts {right} of the 100 "
-            "flowers on the right side of 0.5."
+            f"flowers on the right side of 0.5. {half}"
         )
 
-    sliders = {"weight w": ([-4, 0, 2, 4, 8, 13, 30], 4), "bias b": ([-4, -2, 0, 1, 2, 4], 0)}
+    sliders = {"weight w": ([-4, 0, 2, 4, 8, 13, 30], 4), "intercept b": ([-4, -2, 0, 1, 2, 4], 0)}
     return explorer(draw, "A sigmoid over the petal widths of two species", sliders)
 
 
@@ -100,8 +114,8 @@ def activations():
 def surprise():
     def draw(ax):
         z = np.linspace(-5, 5, 200)
-        curves = {"the label is 0": row_loss(z, 0), "the label is 1": row_loss(z, 1)}
-        _curves(ax, z, curves, xlabel="score z", ylabel="loss of the row")
+        curves = {"label y = 0": row_loss(z, 0), "label y = 1": row_loss(z, 1)}
+        _curves(ax, z, curves, xlabel="score z", ylabel="one row's loss ℓ(z, y)")
         return (
             "Being confidently right costs almost nothing. Being confidently wrong has no ceiling."
         )
@@ -115,10 +129,10 @@ def residuals():
         _labels(ax, x, VIRGINICA, ["versicolor", "virginica"])
         ax.vlines(x, VIRGINICA, sigmoid(3 * x), [COLOURS[k] for k in VIRGINICA], alpha=0.3)
         ax.plot(grid, sigmoid(3 * grid), color="black")
-        ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="probability of virginica")
+        ax.set(xlabel="x: petal width minus 1.7 cm", ylabel="p: probability of virginica")
         slope = gradient(x[:, None], VIRGINICA, [3.0])[0]
         return (
-            "Each vertical line is a residual of p = σ(3x). The slope of the loss "
+            "Each vertical line is a residual of p = σ(3x). The slope of the total loss L "
             f"in w is {slope:.1f}."
         )
 
@@ -131,10 +145,10 @@ def two_losses():
     def draw(left, right):
         left.plot(w, [-log_likelihood(x[:, None], y, [each]) for each in w], color=COLOURS[0])
         right.plot(w, [np.square(sigmoid(each * x) - y).sum() for each in w], color=COLOURS[1])
-        left.set(title="cross-entropy", xlabel="weight", ylabel="loss", ylim=(0, 20))
-        right.set(title="squared error", xlabel="weight")
+        left.set(title="cross-entropy", xlabel="weight w", ylabel="total loss L", ylim=(0, 20))
+        right.set(title="squared error", xlabel="weight w", ylabel="total squared error")
         return (
-            "The same four rows under two losses. On the right, a start past the "
+            "The same four rows under two losses. Under the squared error, a start past the "
             "hump never returns."
         )
 
@@ -144,15 +158,15 @@ def two_losses():
 def learning_rate():
     def draw(ax, rate):
         run = reflr.train(VALLEY, optimizers.gradient_descent, steps=30, rate=rate, start=[-0.3, 1])
-        _valley(ax, {f"rate {rate:g}": run})
+        _valley(ax, {f"η = {rate:g}": run})
         return (
-            f"{'It diverged. ' if run.status == 'diverged' else ''}After 30 steps the mean loss is "
-            f"{run.losses[-1]:.4f}. The least, at the cross, is {_least(VALLEY):.4f}."
+            f"{'It diverged. ' if run.status == 'diverged' else ''}After 30 steps the mean loss f "
+            f"is {run.losses[-1]:.4f}. The least, at the cross, is {_least(VALLEY):.4f}."
         )
 
     rates = [0.1, 0.3, 1, 2.5, 4, 6, 9, 11, 13, 16, 25, 40]
     return explorer(
-        draw, "Gradient descent on the contours of the loss", {"learning rate": (rates, 1)}
+        draw, "Gradient descent on the contours of the mean loss", {"rate η": (rates, 1)}
     )
 
 
@@ -171,11 +185,11 @@ def raw_and_normalised():
             ax.set(xlim=(-0.5, 2.6), ylim=(-15, 2) if name == "raw" else (-1.5, 1.5), title=name)
             plot.paths(problem, run, ax=ax).get_legend().remove()
             ax.plot(best.coef, best.intercept, "k+", markersize=11)
-            ax.set_xlabel("weight of sepal length")
+            ax.set(xlabel="w: weight of sepal length", ylabel="intercept b")
             said.append(
                 f"{100 * run.model.coef[0] / best.coef[0]:.0f}% of the way on the {name} column"
             )
-        return f"The weight has come {said[0]}, and {said[1]}."
+        return f"The contours are of the mean loss f. The weight has come {said[0]}, and {said[1]}."
 
     steps = [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000]
     return explorer(
@@ -190,7 +204,7 @@ def noise():
             "SGD, decaying rate": reflr.train(VALLEY, optimizers.sgd, steps=40, rate=0.1, decay=1),
             "SAG": reflr.train(VALLEY, optimizers.sag, steps=40),
         }
-        plot.losses(runs, above=_least(VALLEY), ax=ax).set_xlabel("epoch")
+        plot.losses(runs, above=_least(VALLEY), ax=ax).set(xlabel="epoch", ylabel=EXCESS)
         return (
             "A constant rate hovers, a decaying one creeps, and SAG gains digits at a steady pace."
         )
@@ -212,9 +226,10 @@ def race():
         _valley(left, runs)
         left.get_legend().remove()
         plot.losses(runs, above=_least(VALLEY) - 1e-16, ax=right).set(xlim=(0, 12), ylim=(1e-15, 2))
+        right.set_ylabel(EXCESS)
         right.get_legend().remove()
         names = [run.optimizer for run in runs]
-        right.figure.legend(right.lines, names, loc="outside upper center", ncols=3, frameon=False)
+        left.legend(right.lines, names, loc="lower left", fontsize=9, labelspacing=0.2)
         return (
             "Five methods from one start. A line that bends down gains more digits with each step."
         )
@@ -223,22 +238,32 @@ def race():
 
 
 def running_off():
-    powers = [2, 1, 0, -1, -2, -3, -4, -6, -8, -10, -12]
+    powers = range(2, -11, -1)
     models = {10.0**k: reflr.fit(reflr.Problem(SEPALS, FIRST_TWO, l2=10.0**k)) for k in powers}
     lengths = {l2: np.linalg.norm(model.coef) for l2, model in models.items()}
+    gains = {l2: lengths[l2] - lengths[before] for before, l2 in pairwise(lengths)}
 
     def draw(left, right, l2):
         plot.boundary(models[l2], SEPALS, FIRST_TWO, ax=left).get_legend().remove()
         left.figure.axes[-1].remove()  # the colour bar
         left.set(xlabel=IRIS.feature_names[0], ylabel=IRIS.feature_names[1])
-        right.semilogx(list(lengths), list(lengths.values()), color=COLOURS[0])
+        right.semilogx(list(lengths), list(lengths.values()), ".-", color=COLOURS[0])
+        right.grid(color="#e6e6e6")
         right.plot(l2, lengths[l2], "ko")
-        right.set(xlabel="l2, shrinking", ylabel="length of the weights")
+        right.set(xlabel="λ (l2), shrinking", ylabel="length of the weights, ‖w‖")
         right.invert_xaxis()
-        return "The weights are ({:.1f}, {:.1f}).".format(*models[l2].coef)
+        weights = "({:.1f}, {:.1f})".format(*models[l2].coef)
+        growth = f": {gains[l2]:.1f} more than at ten times this λ" if l2 in gains else ""
+        return (
+            f"With the ridge added to the total loss L, the weights are {weights}. "
+            f"Their length is {lengths[l2]:.1f}{growth}."
+        )
 
     return explorer(
-        draw, "Weights growing as the ridge shrinks", {"l2": (list(models), 1.0)}, panels=2
+        draw,
+        "Weights growing as the ridge shrinks",
+        {"ridge λ (l2)": (list(models), 1.0)},
+        panels=2,
     )
 
 
@@ -270,7 +295,7 @@ def enclosure():
         end = start - np.log(1 + g * reach / H) / reach
         ax.axvspan(start, end, color="#dddddd", label="holds the optimum")
         ax.axhline(0, color="black", linewidth=0.6)
-        _curves(ax, grid, curves, xlabel="weight", ylabel="slope of the mean loss")
+        _curves(ax, grid, curves, xlabel="weight w", ylabel="slope of the mean loss f")
         return (
             f"From the slope and curvature at {start:.2f} alone, the optimum lies "
             f"below {end:.2f}. It is {best:.2f}."
@@ -288,11 +313,12 @@ def three_species():
         plot.boundary(model, petals, SPECIES, ax=ax)
         ax.set(xlabel=IRIS.feature_names[2], ylabel=IRIS.feature_names[3])
         return (
+            "The ridge is added to the total loss L. "
             "Each point is tinted by the three probabilities there. "
             f"The likeliest species is right for {model.score(petals, SPECIES):.0%} of the flowers."
         )
 
-    sliders = {"l2": ([300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.01], 10.0)}
+    sliders = {"ridge λ (l2)": ([300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.01], 10.0)}
     return explorer(draw, "The regions of three species of iris", sliders)
 
 
@@ -302,15 +328,18 @@ def lasso_against_ridge():
     paths = [reflr.penalty_path(problem, **{name: strengths}) for name in ("l1", "l2")]
 
     def draw(left, right, strength):
-        for ax, path in zip((left, right), paths, strict=True):
+        for ax, path, title in zip((left, right), paths, ("lasso", "ridge"), strict=True):
             plot.penalty_path(path, ax=ax).get_legend().remove()
             ax.axvline(strength, color="black", linewidth=0.8)
-            ax.set_ylim(-2, 8)
-        lines = right.lines[:4]
-        right.figure.legend(lines, names, loc="outside upper center", ncols=4, frameon=False)
+            ax.set(ylim=(-2, 8), title=title, ylabel="weight $w_j$")
+            ax.set_xlabel(f"strength ({path.penalty}), shrinking")
+        left.legend(left.lines[:4], names, loc="upper left", fontsize=9, framealpha=1)
         weights = (reflr.fit(problem.with_penalty(**{k: strength})).coef for k in ("l1", "l2"))
         lasso, ridge = (", ".join(f"{w:.2g}" for w in each) for each in weights)
-        return f"At the black line the lasso has ({lasso}), and the ridge ({ridge})."
+        return (
+            "Each penalty is added to the total loss L. "
+            f"At the black line the lasso has ({lasso}), and the ridge ({ridge})."
+        )
 
     sliders = {"strength": ([45.0, 30.0, 15.0, 8.0, 4.0, 2.0, 1.0, 0.3, 0.1], 8.0)}
     return explorer(draw, "Weights under the lasso and under the ridge", sliders, panels=2)
@@ -335,7 +364,7 @@ def profile_and_parabola():
             curves["parabola"] = ((grid - wald.estimates[0]) / wald.standard_errors[0]) ** 2 / 2
         ax.axhline(quantile / 2, color="black", linewidth=0.6)
         ax.axvspan(profile.lower[0], min(profile.upper[0], 8), color="#e6e6e6")
-        _curves(ax, grid, curves, xlabel="log-odds ratio", ylabel="loss above its least")
+        _curves(ax, grid, curves, xlabel="log-odds ratio w", ylabel="total loss L above its least")
         ax.set(xlim=(-3, 8), ylim=(0, 5))
         ax.legend(loc="upper right")
         ends = (f"{table.lower[0]:.2f} to {table.upper[0]:.2f}" for table in (profile, wald))

@@ -17,7 +17,8 @@ def picture(draw, *, panels=1):
     frame = _frame(draw, panels)
     caption = escape(frame["caption"])
     return HTML(
-        f'<figure class="picture"><img src="{frame["image"]}" alt="{caption}">'
+        f'<figure class="picture" data-panels="{panels}">'
+        f'<img src="{frame["image"]}" alt="{caption}">'
         f"<figcaption>{caption}</figcaption></figure>"
     )
 
@@ -38,7 +39,8 @@ def explorer(draw, description, sliders, *, panels=1):
         for name, (values, first) in sliders.items()
     )
     return HTML(
-        f'<figure class="picture explorer"><img alt="{escape(description)}">{controls}'
+        f'<figure class="picture explorer" data-panels="{panels}">'
+        f'<img alt="{escape(description)}">{controls}'
         '<figcaption aria-live="polite"></figcaption>'
         f'<script type="application/json">{json.dumps(data)}</script></figure>'
     )
@@ -46,10 +48,10 @@ def explorer(draw, description, sliders, *, panels=1):
 
 def _frame(draw, panels, *values):
     with plt.rc_context(STYLE):
-        figure, axes = plt.subplots(
-            1, panels, figsize=(5.6 + 0.8 * panels, 3.6), squeeze=False, layout="constrained"
-        )
-        caption = draw(*axes[0], *values)
+        figure = plt.figure(figsize=(5.6 + 0.8 * panels, 3.6), layout="constrained")
+        # Each panel keeps to its own half, labels and all, so a phone can stack the halves.
+        parts = figure.subfigures(1, 2) if panels == 2 else [figure]
+        caption = draw(*(part.subplots() for part in parts), *values)
         figure.savefig(buffer := io.BytesIO(), format="webp", dpi=150, pil_kwargs={"quality": 85})
     plt.close(figure)
     encoded = base64.b64encode(buffer.getvalue()).decode()

@@ -1,59 +1,40 @@
 """The built site in headless Chromium. Run ``pytest tests/browser`` after building the docs."""
 
 import re
-import shutil
 from pathlib import Path
 from urllib.parse import unquote, urldefrag, urlparse
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-DOCS = Path(__file__).parents[2] / "docs"
-SITE = DOCS / "_build"
-PAGES = sorted(
-    page.relative_to(DOCS).with_suffix(".html").as_posix()
-    for page in DOCS.rglob("*.md")
-    if SITE not in page.parents
-)
+from tests.browser.site import DESK, PAGES, PAPER, PHONE, pages_with
+
 # The page's words, without code, where a backslash or a dollar sign may be meant.
 PROSE = """() => {
     const article = document.querySelector("article").cloneNode(true);
     article.querySelectorAll("pre, code, script, mjx-container").forEach((node) => node.remove());
     return article.textContent;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "These tests need chromium on the PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a page, and collect its errors and any request that would leave the site."""
-    page, faults = browser.new_page(), []
-
-    def gate(route):
-        if route.request.url.startswith(SITE.as_uri()):
-            route.continue_()
-        else:
-            faults.append(f"a request for {route.request.url}")
-            route.abort()
-
-    page.route("**/*", gate)
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("console", lambda line: faults.append(line.text) if line.type == "error" else None)
-
-    def opened(url):
-        page.goto(url)
-        page.evaluate("window.MathJax?.startup?.promise")
-        return page, faults
-
-    yield opened
-    page.close()
+# Whatever must be scrolled sideways to be read, or reaches beyond the text's column.
+CUT_OFF = """(selector) => {
+    const article = document.querySelector("article");
+    const edge = article.getBoundingClientRect().right;
+    const cut = (node) => node.checkVisibility() && node.clientWidth && (
+        node.scrollWidth > node.clientWidth + 2 || node.getBoundingClientRect().right > edge + 2);
+    const found = [...article.querySelectorAll(selector)].filter(cut);
+    const wide = document.documentElement.scrollWidth > innerWidth ? ["the page"] : [];
+    return [...wide, ...found.map((node) => `${node.className}: ${node.textContent.slice(0, 60)}`)];
+}"""
+# On a phone, code and wide tables may scroll.
+WHOLE_ON_A_PHONE = ".math-wrapper, div.math, figure, #scoreboard .table-wrapper"
+WHOLE = f"{WHOLE_ON_A_PHONE}, pre, .output, .table-wrapper"
+FOLDED = """() => [...document.querySelectorAll("article details > :not(summary)")]
+    .filter((node) => !node.checkVisibility({ opacityProperty: true }))
+    .map((node) => `folded: ${node.textContent.slice(0, 60)}`)"""
+# The browser repeats a fixed element on every sheet, over the text.
+FIXED = """() => [...document.querySelectorAll("body *")]
+    .filter((node) => getComputedStyle(node).position === "fixed" && node.checkVisibility())
+    .filter((node) => node.textContent.trim())
+    .map((node) => `fixed: ${node.textContent.trim().slice(0, 60)}`)"""
 
 
 def maths_faults(page):
@@ -74,17 +55,37 @@ def dead_links(page):
     return dead
 
 
-@pytest.mark.parametrize("name", [*PAGES, "search.html", "genindex.html"])
-def test_the_page_is_whole(visit, name):
-    page, faults = visit((SITE / name).as_uri())
-    assert faults + maths_faults(page) + dead_links(page) == []
+def print_faults(page):
+    page.set_viewport_size(PAPER)
+    page.emulate_media(media="print")
+    faults = page.evaluate(FOLDED) + page.evaluate(FIXED) + page.evaluate(CUT_OFF, WHOLE)
+    page.emulate_media(media="screen")
+    return faults
+
+
+def overflow(page, size, selector):
+    page.set_viewport_size(size)
+    page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
+    return page.evaluate(CUT_OFF, selector)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_is_whole_on_a_desk_on_a_phone_and_on_paper(visit, name):
+    page, faults = visit(name)
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    found = {
+        "maths": maths_faults(page),
+        "links": dead_links(page),
+        "paper": print_faults(page),
+        "desk": overflow(page, DESK, WHOLE),
+        "phone": overflow(page, PHONE, WHOLE_ON_A_PHONE),
+        "errors": faults,
+    }
+    assert not any(found.values()), str(found)
 
 
 def test_the_checks_notice_a_broken_page(visit, tmp_path):
-    page, faults = visit((SITE / "lessons" / "sigmoid.html").as_uri())
+    page, faults = visit("lessons/sigmoid.html")
     page.evaluate(
         """(outside) => {
             document.querySelector("article").insertAdjacentHTML("beforeend", String.raw`
@@ -100,17 +101,65 @@ def test_the_checks_notice_a_broken_page(visit, tmp_path):
     assert faults
 
 
-def test_every_slider_redraws_its_figure(visit):
-    with_sliders = [
-        name for name in PAGES if "picture explorer" in (SITE / name).read_text("utf-8")
-    ]
-    assert len(with_sliders) >= 5
-    for name in with_sliders:
-        page, faults = visit((SITE / name).as_uri())
-        for figure in page.locator(".explorer").all():
-            for slider in figure.locator("input").all():
-                before = figure.locator("img").screenshot()
-                slider.press("ArrowRight")
-                figure.locator("img").evaluate("(image) => image.decode()")
-                assert figure.locator("img").screenshot() != before, name
-        assert faults == []
+def test_the_checks_notice_a_page_without_its_style_sheet(visit):
+    page, _ = visit("lessons/sigmoid.html")
+    page.evaluate(
+        """() => {
+            document.querySelector("link[href*='lessons.css']").remove();
+            document.querySelector("article pre").append("long ".repeat(40));
+            document.querySelector("article div.math mjx-math").style.minWidth = "30em";
+        }"""
+    )
+    on_paper = " ".join(print_faults(page))
+    assert "fixed: Skip to content" in on_paper
+    assert "folded: " in on_paper
+    assert overflow(page, DESK, "pre")
+    assert overflow(page, PHONE, "div.math, .math-wrapper")
+
+
+def shown(figure):
+    """The handles' places, and all that should follow them."""
+    return figure.evaluate(
+        """(figure) => [...figure.querySelectorAll("input, output, img, figcaption")]
+            .map((node) => node.value ?? node.src ?? node.textContent)"""
+    )
+
+
+@pytest.mark.parametrize("name", pages_with("picture explorer"))
+def test_every_slider_redraws_its_figure(visit, name):
+    page, faults = visit(name)
+    for figure in page.locator(".explorer").all():
+        image = figure.locator("img").first
+        for slider in figure.locator("input").all():
+            before = image.screenshot()
+            slider.press("ArrowRight")
+            image.evaluate("(image) => image.decode()")
+            assert image.screenshot() != before
+    assert faults == []
+
+
+def test_after_back_the_picture_is_that_of_the_handles(visit):
+    page, _ = visit("lessons/sigmoid.html")
+    figure = page.locator(".explorer").first
+    at_first = shown(figure)
+    for slider in figure.locator("input").all():
+        slider.press("End")
+    moved = shown(figure)
+    visit("genindex.html")
+    page.go_back()
+    page.wait_for_function("document.querySelector('.explorer input').value === '6'")
+    assert shown(figure) == moved != at_first
+
+
+def test_a_phone_stacks_two_panels(visit):
+    page, _ = visit("lessons/separation.html")
+    figure = page.locator("[data-panels='2']").first
+    assert figure.locator("img:visible").count() == 1
+    page.set_viewport_size(PHONE)
+    figure.locator("input").press("End")
+    upper, lower = figure.locator("img:visible").all()
+    assert upper.get_attribute("src") == lower.get_attribute("src")
+    assert upper.screenshot() != lower.screenshot()
+    box = upper.bounding_box()
+    assert box["height"] == pytest.approx(box["width"], abs=1)
+    assert lower.bounding_box()["y"] >= box["y"] + box["height"]
