@@ -49,7 +49,7 @@ def _valley(ax, runs):
     ax.set(xlim=(-3, 4), ylim=(-3, 3.5))
     plot.paths(VALLEY, runs, ax=ax)
     ax.plot(*reflr.fit(VALLEY).coef, "k+", markersize=11)
-    ax.set(xlabel="$w_1$: weight of sepal length", ylabel="$w_2$: weight of sepal width")
+    ax.set(xlabel="w₁: weight of sepal length", ylabel="w₂: weight of sepal width")
 
 
 def _least(problem):
