@@ -13,7 +13,13 @@ from reflr.errors import ConvergenceError
 from reflr.families import Binomial
 from reflr.fitting.factor import Factor, Method, factorise
 from reflr.fitting.objective import ScaledObjective, scaled_objective
-from reflr.inference.tuning import ENOUGH_ROUNDING, REFINEMENTS, SPARSE_ROUNDING
+from reflr.inference.tuning import (
+    ENOUGH_ROUNDING,
+    ENOUGH_ROUNDING_IF_QR_IS_SLOW,
+    MOST_QR_PRODUCTS,
+    REFINEMENTS,
+    SPARSE_ROUNDING,
+)
 from reflr.numerics.arrays import Floats, Indices, widened
 
 
@@ -83,9 +89,15 @@ def least_squares(objective: ScaledObjective) -> Callable[[Floats], Floats]:
 
 
 def accurate_factor(objective: ScaledObjective, z: Floats) -> Factor:
-    """H⁻¹ to about 12 digits if Cholesky's method gives that, and else by QR."""
+    """H⁻¹ by Cholesky's method if that gives about 12 digits, and else by QR.
+
+    QR fills in sparse rows. Where that would be slow, about 9 digits are enough.
+    """
+    data = objective.data
+    is_qr_slow = objective.rows.is_sparse and len(data) * data.parameters**2 > MOST_QR_PRODUCTS
+    enough = ENOUGH_ROUNDING_IF_QR_IS_SLOW if is_qr_slow else ENOUGH_ROUNDING
     factor = factorise(objective, z, Method.CHOLESKY_64)
-    if factor and factor.rounding > ENOUGH_ROUNDING and factor.hessian.method is not Method.QR:
+    if factor and factor.rounding > enough and factor.hessian.method is not Method.QR:
         factor = factorise(objective, z, Method.QR)
     if factor is None:
         raise ConvergenceError(

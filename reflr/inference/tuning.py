@@ -1,6 +1,8 @@
 """The tuning constants of inference, each with its reason. A *rise* is half a deviance."""
 
 ENOUGH_ROUNDING = 2e-12  # an inverse's error is typically under a tenth of Factor.rounding
+MOST_QR_PRODUCTS = 10**9  # rows × parameters²: beyond this, QR of sparse rows takes seconds
+ENOUGH_ROUNDING_IF_QR_IS_SLOW = 2e-9  # a factor of thousands of levels alone has up to 1e-9
 SPARSE_ROUNDING = 1e-8  # of Cholesky's method: up to here QR gives 12 digits with no new columns
 LEFT_OVER = 1e-8  # of a column's spread: far above rounding, and far below any real difference
 REFINEMENTS = 3  # of a least-squares fit by the normal equations, each of which regains digits

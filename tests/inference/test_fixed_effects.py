@@ -5,7 +5,10 @@ import pytest
 from scipy import optimize, stats
 
 from reflr import Problem, fit, infer
+from reflr.fitting.factor import Method
+from reflr.fitting.objective import scaled_objective
 from reflr.inference import recession
+from reflr.inference.coordinates import accurate_factor
 
 
 def panel(units, periods, first, seed=0):
@@ -52,3 +55,22 @@ def test_a_large_panel_needs_no_search_of_all_rows_and_has_the_right_limits(firs
     for j in (0, *np.flatnonzero(table.estimates == np.inf)[:2]):
         rise = deviance(j, table.lower[j]) - table.deviance
         assert rise == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-6)
+
+
+@pytest.mark.parametrize(("gap", "needs_qr"), [(1, False), (1e-5, True)])
+def test_many_levels_need_qr_only_beside_columns_that_are_alike(gap, needs_qr):
+    rng = np.random.default_rng(0)
+    unit = np.r_[np.zeros(4, int), rng.integers(1, 300, 12_000)]  # a rare reference level
+    x, noise = rng.standard_normal((2, len(unit)))
+    frame = {"y": np.arange(len(unit)) % 2, "unit": unit, "x": x, "near": x + gap * noise}
+    problem = Problem.from_formula("y ~ near + x + C(unit)", frame)
+    table = infer(problem, intervals="wald")
+    A = np.c_[problem.X.toarray(), np.ones(len(x))]
+    z = A @ table.estimates
+    factor = accurate_factor(scaled_objective(problem.observations), z[None])
+    assert (factor.hessian.method is Method.QR) == needs_qr
+    A[:, 0] -= A[:, 1]  # which leaves the first coefficient as it is, and the columns unalike
+    variances = np.linalg.inv(A.T * (0.5 / (1 + np.cosh(z))) @ A).diagonal()
+    assert np.delete(table.standard_errors, 1) == pytest.approx(
+        np.delete(variances, 1) ** 0.5, rel=1e-9
+    )
