@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reflr.data.formulas import Design, Term
+from reflr.data.formulas import Term
 from reflr.data.sparse import rows_of
 from reflr.numerics.arrays import Indices, Matrix
 from reflr.problem import Problem, altered
@@ -52,9 +52,9 @@ def hypothesis_on(problem: Problem, k: int) -> Hypothesis:
     staying = [each for each in source.design.terms if each not in (term, *containing)]
     terms = [*staying, term, *containing]
     frame = source.frame.iloc[problem.observations.sources()]
-    design, _ = _coded(source.design, terms, frame.iloc[:1])
+    design, _ = source.design.recoded(terms, frame.iloc[:1])
     if [len(each.columns) for each in design.terms] != [len(each.columns) for each in terms]:
-        design, X = _coded(source.design, terms, frame)
+        design, X = source.design.recoded(terms, frame)
         problem = _with_columns(problem, X, design.names)
         term, *containing = design.terms[len(staying) :]
     return Hypothesis(problem, _places([term]), _places(containing))
@@ -77,18 +77,6 @@ def submodel(problem: Problem, places: Indices) -> Problem:
 
 def _places(terms: Sequence[Term]) -> Indices:
     return np.array([j for term in terms for j in term.columns], np.intp)
-
-
-def _coded(design: Design, terms: Sequence[Term], frame: object) -> tuple[Design, Matrix]:
-    """The design with its terms in this order, and its columns for these rows."""
-    from reflr.data.formulas.building import _columns, _scope, value_of
-
-    factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
-    scope = _scope(design, frame, factors)
-    values = {factor.name: value_of(factor, scope) for factor in factors}
-    X, names, places = _columns(replace(design, terms=tuple(terms)), values, scope)
-    terms = [replace(term, columns=columns) for term, columns in zip(terms, places, strict=True)]
-    return replace(design, terms=tuple(terms), names=names), X
 
 
 def _with_columns(problem: Problem, X: Matrix, names: tuple[str, ...]) -> Problem:

@@ -232,7 +232,7 @@ LATE = changed("age", 0, None)  # so that a row's place in the problem is not th
         ("ill ~ age + ill", FRAME, {}, "among its own predictors"),
         ("ill ~ C(age):C(`net income`):region:C(w):C(grade)", FRAME, {}, "the limit is 100,000"),
         ("age + w", FRAME, {}, "needs a response"),
-        ("ill ~ age | w", FRAME, {}, "needs a response"),
+        ("ill ~ age | w", FRAME, {}, "no | or random effects"),
         ("ill ~ (age", FRAME, {}, "cannot be read"),
         ("cbind(w, grade) ~ age", FRAME, {}, "trials="),
         ("ill ~ 0", FRAME, {}, "no terms"),

@@ -1,6 +1,7 @@
 """From the values of a formula's factors to its columns, which formulaic codes and multiplies."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -26,26 +27,30 @@ TRIAL_ROWS = 3  # enough to show that a value depends on the other rows
 
 def learned(design: Design, scope: Scope) -> tuple[Design, Matrix]:
     """The design with the levels and the state of these training rows, and their columns."""
-    factors = dict.fromkeys(factor for term in design.terms for factor in term.factors)
+    factors = design.factors
     values = {factor.name: value_of(factor, scope) for factor in factors}
     found = {
         factor: replace(factor, levels=_levels(factor, values[factor.name])) for factor in factors
     }
     terms = [Term(tuple(map(found.__getitem__, term.factors)), ()) for term in design.terms]
-    X, names, places = _columns(replace(design, terms=tuple(terms)), values, scope)
-    terms = [replace(term, columns=columns) for term, columns in zip(terms, places, strict=True)]
+    design, X = _coded(replace(design, terms=tuple(terms)), values, scope)
     for factor in [*factors, *design.offset]:
         _require_row_by_row(factor, scope)
-    return replace(design, terms=tuple(terms), names=names, state=_plain(scope.state)), X
+    return replace(design, state=_plain(scope.state)), X
+
+
+def coded_for(design: Design, data: object) -> tuple[Design, Matrix]:
+    """The design with the columns that its terms give in their order, and those of new rows."""
+    scope = _scope(design, data, design.factors)
+    if not len(scope.frame):
+        return design, np.zeros((0, len(design.names)))
+    values = {factor.name: value_of(factor, scope) for factor in design.factors}
+    return _coded(replace(design, state=_plain(scope.state)), values, scope)
 
 
 def matrix_for(design: Design, data: object) -> Matrix:
-    factors = dict.fromkeys(factor for term in design.terms for factor in term.factors)
-    scope = _scope(design, data, list(factors))
-    if not len(scope.frame):
-        return np.zeros((0, len(design.names)))
-    X, names, _ = _columns(design, {f.name: value_of(f, scope) for f in factors}, scope)
-    if names != design.names or _plain(scope.state) != design.state:
+    coded, X = coded_for(design, data)
+    if coded.names != design.names or coded.state != design.state:
         raise InputError("The model's formula no longer gives the columns that it was fitted on.")
     return X
 
@@ -74,6 +79,10 @@ def value_of(factor: Factor, scope: Scope) -> Any:
         return value
     if np.shape(inner)[:1] != (len(scope.frame),):
         raise InputError(f"{factor.name!r} must give a value for each row.")
+    if np.ndim(inner) == 1 and not factor.is_column and (gaps := np.asarray(pd.isna(inner))).any():
+        raise InputError(
+            f"{factor.name} has no value {scope.place(factor.variables, int(gaps.argmax()))}."
+        )
     if isinstance(value, C) or (np.ndim(value) > 1 and hasattr(value, "dtype")):
         return value
     if isinstance(value, pd.DataFrame):
@@ -106,26 +115,26 @@ def _levels(factor: Factor, value: Any) -> tuple[Level, ...] | None:
         )
     base = getattr(value.contrasts, "base", None)
     if isinstance(base, str | int | float) and base not in levels:
+        alike = [level for level in levels if str(level) == str(base)]
+        advice = f" Write {alike[0]!r}." if alike else nearest(str(base), [*map(str, levels)])
         raise InputError(
             f"The reference level of {factor.name} is in no row that takes part. The levels are "
-            f"{listing([*map(repr, levels)])}.{nearest(str(base), [*map(str, levels)])}"
+            f"{listing([*map(repr, levels)])}.{advice}"
         )
     return levels
 
 
-def _columns(
-    design: Design, values: dict[str, Any], scope: Scope
-) -> tuple[Matrix, tuple[str, ...], list[tuple[int, ...]]]:
-    """The matrix without the intercept, its columns' names, and each term's places."""
+def _coded(design: Design, values: dict[str, Any], scope: Scope) -> tuple[Design, Matrix]:
+    """The design with its columns' names and places, and the matrix without the intercept."""
     if not design.terms:
-        return np.ones((len(scope.frame), 1)), ("intercept",), []
+        return replace(design, names=("intercept",)), np.ones((len(scope.frame), 1))
     most = sum(math.prod(len(f.levels or [0]) for f in term.factors) for term in design.terms)
     if most > MOST_FORMULA_COLUMNS:
         raise InputError(
             f"The formula's factors would give {most:,} columns, and the limit is "
             f"{MOST_FORMULA_COLUMNS:,}. Is one of them an identifier?"
         )
-    operands = {f.name: _operand(f, values[f.name], scope) for t in design.terms for f in t.factors}
+    operands = {f.name: _operand(f, values[f.name], scope) for f in design.factors}
     ones = [types.Term([types.Factor("1", eval_method="literal")])] * design.intercept
     terms = [
         types.Term(types.Factor(f.name, eval_method="lookup") for f in t.factors)
@@ -141,18 +150,18 @@ def _columns(
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"A factor's contrasts do not fit its levels: {error}") from error
     spec = built.model_spec
-    if len(set(spec.column_names)) < len(spec.column_names):
-        raise InputError("Two of the formula's columns would have one name. Rename a variable.")
+    if twice := [name for name, count in Counter(spec.column_names).items() if count > 1]:
+        raise InputError(f"Two columns would have the name {twice[0]!r}. Rename a variable.")
     first = len(ones)
-    places = [tuple(j - first for j in spec.term_indices[term]) for term in terms]
-    if isinstance(X := built.__wrapped__, pd.DataFrame):
-        return X.iloc[:, first:].to_numpy(dtype=float), spec.column_names[first:], places
-    X = sparse.csr_array(X[:, first:], dtype=float)
-    return (
-        dense(X) if X.nnz > DENSE_ABOVE * math.prod(X.shape) else X,
-        spec.column_names[first:],
-        places,
+    placed = tuple(
+        replace(term, columns=tuple(j - first for j in spec.term_indices[parsed]))
+        for term, parsed in zip(design.terms, terms, strict=True)
     )
+    design = replace(design, terms=placed, names=spec.column_names[first:])
+    if isinstance(X := built.__wrapped__, pd.DataFrame):
+        return design, X.iloc[:, first:].to_numpy(dtype=float)
+    X = sparse.csr_array(X[:, first:], dtype=float)
+    return design, dense(X) if X.nnz > DENSE_ABOVE * math.prod(X.shape) else X
 
 
 def _operand(factor: Factor, value: Any, scope: Scope) -> Any:

@@ -1,6 +1,7 @@
 """What a formula learned from its training data. It is plain data, so that it can be stored."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reflr.numerics.arrays import Floats, Indices, Matrix
@@ -59,11 +60,22 @@ class Design:
     state: dict[str, dict[str, Any]]
     context: dict[str, Any]
 
+    @property
+    def factors(self) -> list[Factor]:
+        """Those of the terms, each once."""
+        return list(dict.fromkeys(factor for term in self.terms for factor in term.factors))
+
     def matrix(self, frame: object) -> Matrix:
         """The columns for the rows of a raw frame, without the intercept's."""
         from reflr.data.formulas.building import matrix_for
 
         return matrix_for(self, frame)
+
+    def recoded(self, terms: Sequence[Term], frame: object) -> tuple["Design", Matrix]:
+        """The design with its terms in this order, and its columns for the rows of a raw frame."""
+        from reflr.data.formulas.building import coded_for
+
+        return coded_for(replace(self, terms=tuple(terms)), frame)
 
     def offsets(self, frame: object) -> Floats | None:
         """The offsets of those rows, if the design says how to find them."""

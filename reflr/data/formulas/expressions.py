@@ -5,7 +5,7 @@ and never run as code. Only those may be stored. Anything else goes to Python's 
 """
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from formulaic import FactorValues
 from formulaic.transforms import TRANSFORMS
-from formulaic.utils.code import sanitize_variable_names
 
+from reflr.data.formulas.names import MODULES, name_behind, with_aliases, with_names
 from reflr.display import nearest
 from reflr.errors import InputError, ReflrError
 from reflr.numerics.arrays import Indices
@@ -44,6 +44,13 @@ CONSTANTS = {"np.pi": np.pi} | {
     n: f for n, f in FUNCTIONS.items() if n[0].isupper() or "contr." in n
 }
 del CONSTANTS["C"], CONSTANTS["I"]
+_FOR_R_USERS = {
+    "factor": " Write C(x) for a factor.",
+    "relevel": ' Write C(x, Treatment("level")) for another reference level.',
+    "ns": " Write cr(x, df=4) for a natural spline. Its df counts the constant too.",
+    "ifelse": " Write where(condition, a, b).",
+    "offset": " An offset must be a term of its own.",
+}
 _SUM_TO_ONE = (FUNCTIONS["cr"], FUNCTIONS["cc"])
 ARITHMETIC: dict[type, Any] = {
     ast.Add: np.add,
@@ -74,10 +81,8 @@ class Expression:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._aliases: dict[str, str] = {}
         try:
-            code = sanitize_variable_names(text, {}, self._aliases)
-            self.root = ast.parse(code, mode="eval").body
+            self.root = ast.parse(with_aliases(text), mode="eval").body
         except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):
             raise InputError(f"{text[:80]!r} is not a Python expression.") from None
         if any(isinstance(node, ast.BitXor) for node in ast.walk(self.root)):
@@ -92,14 +97,14 @@ class Expression:
         waiting = [self.root]
         for node in waiting:
             if (operands := self.operands(node)) is None:
-                return ast.unparse(node)
+                return _text_of(node)
             waiting += operands
         return None
 
     def name_of(self, node: ast.AST) -> str | None:
         match node:
             case ast.Name(name):
-                return self._aliases.get(name, name)
+                return name_behind(name)
             case ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
                 return name
         return None
@@ -126,7 +131,7 @@ class Expression:
 
     def _names(self, node: ast.AST) -> Iterator[str]:
         if (name := self.name_of(node)) is not None:
-            if name not in ("np", "contr") or name in self._aliases.values():
+            if ast.unparse(node) not in MODULES:
                 yield name
             return
         for child in ast.iter_child_nodes(node):
@@ -151,9 +156,16 @@ class Scope:
             raise
         except NameError as error:
             advice = nearest(error.name or "", FUNCTIONS) + " Pass your own functions in context."
+            advice = _FOR_R_USERS.get(error.name or "", advice)
             raise InputError(f"In {expression.text!r}, {error}.{advice}") from None
         except Exception as error:  # the user's code, or a transform that refuses its arguments
             raise InputError(f"{expression.text!r} cannot be evaluated: {error}") from error
+
+    def place(self, names: Sequence[str], i: int) -> str:
+        """The words for a row, with its values of those of these names that are columns."""
+        row = self.frame.iloc[i : i + 1]
+        values = [f"{name} = {row[name].tolist()[0]!r}" for name in names if name in row]
+        return f"in row {self.rows[i]}, where {' and '.join(values)}"
 
     def _value(self, expression: Expression, node: ast.expr, must_be_finite: bool) -> Any:
         if (name := expression.name_of(node)) is not None:
@@ -167,9 +179,7 @@ class Scope:
             ]
             value = self._applied(expression, node, values)
         if must_be_finite and (bad := _not_finite(value, len(self.frame))).any():
-            raise InputError(
-                f"{ast.unparse(node)} is not finite {self._at(expression, node, bad)}."
-            )
+            raise InputError(f"{_text_of(node)} is not finite {self._at(expression, node, bad)}.")
         return value
 
     def _named(self, name: str) -> Any:
@@ -194,12 +204,15 @@ class Scope:
         count = len(call.args)
         keywords = {str(k.arg): x for k, x in zip(call.keywords, values[count:], strict=True)}
         if getattr(function, "__is_stateful_transform__", False):
-            state = keywords["_state"] = self.state.setdefault(ast.unparse(call), {})
+            state = keywords["_state"] = self.state.setdefault(_text_of(call), {})
+            if function is FUNCTIONS["poly"] and count and not (state or keywords.get("raw")):
+                degree = values[1] if count > 1 else keywords.get("degree", 1)
+                _require_enough_values(call, values[0], degree)
             if function is FUNCTIONS["bs"] and state and "extrapolation" not in keywords:
                 low, high = state["lower_bound"], state["upper_bound"]
                 if (outside := np.asarray((values[0] < low) | (values[0] > high))).any():
                     raise InputError(
-                        f"{ast.unparse(call)} was trained from {low:g} to {high:g}, and is not "
+                        f"{_text_of(call)} was trained from {low:g} to {high:g}, and is not "
                         f"defined {self._at(expression, call, outside)}. To go beyond, fit it with "
                         'extrapolation="extend", or use cr.'
                     )
@@ -222,10 +235,19 @@ class Scope:
         return eval(compile(ast.Expression(node), "formula", "eval"), names)
 
     def _at(self, expression: Expression, node: ast.expr, bad: Any) -> str:
-        i = int(bad.argmax())
-        names = [name for name in expression.names(node) if name in self.frame]
-        values = [f"{name} = {self.frame[name].iloc[i : i + 1].tolist()[0]!r}" for name in names]
-        return f"in row {self.rows[i]}, where {' and '.join(values)}"
+        return self.place(expression.names(node), int(bad.argmax()))
+
+
+def _text_of(node: ast.expr) -> str:
+    return with_names(ast.unparse(node))
+
+
+def _require_enough_values(call: ast.Call, values: Any, degree: int) -> None:
+    if (count := len(np.unique(values))) <= degree:
+        raise InputError(
+            f"{_text_of(call)} needs {degree + 1} distinct values, but {_text_of(call.args[0])} "
+            f"has {count} in the rows that take part."
+        )
 
 
 def _is_constant(node: ast.expr) -> bool:

@@ -6,27 +6,26 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.errors import FormulaicError
 from scipy import sparse
 
 from reflr.data.containers import only_column, refuse_where, require_same_index
 from reflr.data.features import Features, read_features
 from reflr.data.formulas.building import learned, offsets_in
-from reflr.data.formulas.design import Design, Factor, Source, Term
-from reflr.data.formulas.expressions import CONSTANTS, C, Expression, Scope
+from reflr.data.formulas.design import Design, Factor, Source
+from reflr.data.formulas.expressions import C, Expression, Scope
+from reflr.data.formulas.parsing import parsed
 from reflr.data.formulas.variables import (
     as_pandas,
     frame_of,
     levels_in,
     read_variable,
-    refuse_spellings,
+    refuse_stray_labels,
     rows_in,
 )
 from reflr.data.frames import Frame, column_named
-from reflr.data.numbers import flag, row_values
+from reflr.data.numbers import non_negative, row_values
 from reflr.errors import InputError
 from reflr.numerics.arrays import Indices, Mask, Matrix
 
@@ -51,7 +50,7 @@ class Reading:
         require_same_index(frame=frame.native, **given)
         self.options = dict(options)
         self._titles = {name: value for name, value in given.items() if isinstance(value, str)}
-        response, design = _parsed(formula, frame, context, self._titles, options)
+        response, design = parsed(formula, frame, context, self._titles, options)
         if "offset" in self._titles:
             del given["offset"], self.options["offset"]
         elif design.offset and "offset" in given:
@@ -63,6 +62,9 @@ class Reading:
             of_labels = {response.name: as_pandas(column_named(frame, response.name), "y")}
         else:
             of_labels = {name: read_variable(frame, name, False) for name in response.variables}
+        for option, column in by_row.items():
+            if option in ("clusters", "strata"):
+                refuse_stray_labels(column, self._titles.get(option, option))
         named = {self._titles.get(name, name): column for name, column in by_row.items()}
         self.rows, lacking = _complete_rows(of_labels | variables | named, missing == "drop")
         self.options |= {name: self._kept(column) for name, column in by_row.items()}
@@ -80,6 +82,9 @@ class Reading:
             self.options["offset"] = _spread(offsets_in(design, scope)[:, None], is_used)[:, 0]
         design, X = learned(replace(design, variables=levels), scope)
         self.options["intercept"] = design.intercept and bool(design.terms)
+        if not design.terms:  # its one column is the intercept, which no penalty touches
+            for name in ("l1", "l2"):
+                non_negative(self.options.pop(name, 0.0), name)
         with self.in_users_terms():
             self.features: Features = replace(
                 read_features(_spread(X, is_used), or_sparse=True), names=design.names
@@ -93,7 +98,7 @@ class Reading:
             yield
         except InputError as error:
             text = re.sub(r"(?<=\bin row )\d+", lambda row: str(self.rows[int(row[0])]), str(error))
-            option = text.split()[0]
+            option = re.split("[ ']", text)[0]
             if option in self._titles:
                 text = f"{self._titles[option]!r}{text.removeprefix(option)}"
             raise InputError(text) from None
@@ -107,8 +112,7 @@ class Reading:
     ) -> pd.Series:
         kept = pd.DataFrame({name: self._kept(column) for name, column in columns.items()})
         if response.is_column:
-            if pd.api.types.infer_dtype(columns[response.name]) == "string":
-                refuse_spellings(pd.Categorical(columns[response.name]), response.name)
+            refuse_stray_labels(columns[response.name], response.name)
             return kept[response.name]
         value = Scope(kept, self.rows, {}, context).evaluate(Expression(response.name))
         return as_pandas(value.data if isinstance(value, C) else value, response.name)
@@ -123,57 +127,6 @@ class Reading:
         if not is_used.any():
             raise InputError("The data are empty: no row has both weight and trials.")
         return is_used
-
-
-def _parsed(
-    formula: object,
-    frame: Frame,
-    context: Mapping[str, Any],
-    titles: dict[str, str],
-    options: dict[str, Any],
-) -> tuple[Factor, Design]:
-    """The response, and a design that has learned nothing yet."""
-    example = 'such as "low ~ age + C(race)"'
-    if not isinstance(formula, str):
-        raise InputError(f"The formula comes first, as text {example}.")
-    others = [name for name in frame.names if name not in titles.values()]  # what a dot stands for
-    try:
-        sides = formulaic.Formula(formula, _context={"__formulaic_variables_available__": others})
-    except (FormulaicError, SyntaxError) as error:
-        cause = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # it is coloured for a terminal
-        raise InputError(f"The formula cannot be read. {cause}") from None
-    left, right = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
-    if not (
-        isinstance(left, formulaic.SimpleFormula) and isinstance(right, formulaic.SimpleFormula)
-    ):
-        raise InputError(f"The formula needs a response, one ~ and its terms, {example}.")
-    if len(left) != 1 or len(left[0].factors) != 1 or left[0].factors[0].expr.startswith("cbind("):
-        raise InputError("The response must be one column. For groups, add trials= to the options.")
-    response = _factor(left[0].factors[0], frame, context)
-    terms = []
-    offset = [Factor(name, True, (name,)) for name in [titles.get("offset")] if name is not None]
-    for term in (term for term in right if term != "1"):
-        factors = tuple(_factor(each, frame, context) for each in term.factors)
-        if len(factors) == 1 and factors[0].name.startswith("offset("):
-            offset.append(replace(factors[0], name=factors[0].name.replace("offset", "I", 1)))
-        elif set(response.variables) & {name for each in factors for name in each.variables}:
-            raise InputError(f"The response {response.name!r} is among its own predictors: {term}.")
-        else:
-            terms.append(Term(factors, ()))
-    intercept = "1" in list(right) and flag(options.get("intercept", True), "intercept")
-    if not (terms or intercept):
-        raise InputError("The formula has no terms and no intercept.")
-    return response, Design(tuple(terms), (), intercept, {}, tuple(offset), {}, dict(context))
-
-
-def _factor(parsed: Any, frame: Frame, context: Mapping[str, Any]) -> Factor:
-    if parsed.eval_method.value == "literal":
-        raise InputError(f"The formula has the bare constant {parsed.expr}. Put arithmetic in I().")
-    if parsed.eval_method.value == "lookup":
-        return Factor(parsed.expr, True, (parsed.expr,))
-    names = Expression(parsed.expr).names()
-    columns = [n for n in names if n in frame.names or n not in {*CONSTANTS, *context}]
-    return Factor(parsed.expr, False, tuple(columns))
 
 
 def _variables(frame: Frame, design: Design) -> dict[str, pd.Series]:

@@ -66,7 +66,7 @@ def read_variable(frame: Frame, name: str, is_in_c: bool) -> pd.Series:
         )
     texts = pd.Categorical.from_codes(codes, [*map(str, _distinct(found, name))])
     _refuse_numbers_as_text(texts, name, is_in_c)
-    refuse_spellings(texts, name)
+    _refuse_spellings(texts, name)
     return pd.Series(texts.reorder_categories(sorted(texts.categories)))
 
 
@@ -112,7 +112,15 @@ def plain(level: Any) -> Level:
     return level if isinstance(level, str | int) else str(level)
 
 
-def refuse_spellings(texts: pd.Categorical, name: str) -> None:
+def refuse_stray_labels(column: pd.Series, name: str) -> None:
+    """Names of classes or of groups, among which a slip would quietly make one more."""
+    if pd.api.types.infer_dtype(column) == "string":
+        texts = pd.Categorical(column)
+        _refuse_numbers_as_text(texts, name, may_be_levels=True)
+        _refuse_spellings(texts, name)
+
+
+def _refuse_spellings(texts: pd.Categorical, name: str) -> None:
     """Levels that differ only by case or spaces, or that are blank."""
     seen: dict[str, str] = {}
     for level in texts.categories:
@@ -152,14 +160,14 @@ def _distinct(found: Any, name: str) -> list[Level]:
     return levels
 
 
-def _refuse_numbers_as_text(texts: pd.Categorical, name: str, is_in_c: bool) -> None:
+def _refuse_numbers_as_text(texts: pd.Categorical, name: str, may_be_levels: bool) -> None:
     is_number = np.array([bool(NUMBER.fullmatch(level)) for level in texts.categories])
     others = texts.categories[~is_number]
     marks = [level for level in others if level.strip().casefold() in MARKS_OF_MISSING]
     if 2 * is_number.sum() < len(is_number) - len(marks) or not is_number.any():
         return
     are_counts = is_number.sum() <= FEW_COUNTS and all(re.search(r"\d", each) for each in others)
-    if not marks and (is_in_c or (len(others) and are_counts)):
+    if not marks and (may_be_levels or (len(others) and are_counts)):
         return
     stray = [*marks, *others, *texts.categories][0]
     or_else = "give it a categorical dtype" if marks else f"write C({name})"

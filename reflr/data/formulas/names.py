@@ -1,0 +1,43 @@
+"""Columns' names that are not Python's, such as `net income`, and the aliases that stand for them.
+
+An alias spells out the bytes of its name, so no two names share one. formulaic's own aliases do
+not: it gives `a b` and `a.b` the same.
+"""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Container
+
+MODULES = ("np", "contr")
+_ALIAS = re.compile(r"_column_((?:[0-9a-f]{2})*)_")
+_TEXT = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_NAME = re.compile(rf"{_TEXT}|`(?P<quoted>[^`]*)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*)(?![\w.(])")
+
+
+def alias_of(name: str) -> str:
+    """A name that Python reads as it stands: the name itself, if that is one."""
+    is_plain = name.isidentifier() and not keyword.iskeyword(name) and name not in MODULES
+    is_plain &= unicodedata.is_normalized("NFKC", name)  # Python reads the sign µ as the letter μ
+    return name if is_plain else f"_column_{name.encode().hex()}_"
+
+
+def with_aliases(text: str, columns: Container[str] = ()) -> str:
+    """With one for each name in backticks, and for bare ``columns`` such as ``Sepal.Length``."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match["quoted"] is not None:
+            return f" {alias_of(match['quoted'])} "
+        return alias_of(match[0]) if match["bare"] and match[0] in columns else match[0]
+
+    return _NAME.sub(replacement, text).strip()
+
+
+def name_behind(alias: str) -> str:
+    match = _ALIAS.fullmatch(alias)
+    return bytes.fromhex(match[1]).decode() if match else alias
+
+
+def with_names(code: str) -> str:
+    """With each alias as its name again, in backticks."""
+    return _ALIAS.sub(lambda match: f"`{name_behind(match[0])}`", code)
