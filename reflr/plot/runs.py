@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from numbers import Real
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from reflr import activations as functions
 from reflr.data.containers import require_type
 from reflr.errors import InputError
+from reflr.model import Model
 from reflr.objective import objective_of
 from reflr.plot.style import COLOURS, DASHES, GRID, MARKERS, axes_for, label, legend, padded
 from reflr.problem import Problem
@@ -18,7 +20,7 @@ from reflr.training import Run
 Runs = Run | Sequence[Run] | Mapping[str, Run]
 
 
-def losses(runs: Runs, *, above: float | None = None, ax: Axes | None = None) -> Axes:
+def losses(runs: Runs, *, above: float | Model | None = None, ax: Axes | None = None) -> Axes:
     """The mean loss against the step, for one run, several, or a mapping from names to runs.
 
     With ``above`` as the least possible loss, it shows the excess on a logarithmic axis. A straight
@@ -27,9 +29,11 @@ def losses(runs: Runs, *, above: float | None = None, ax: Axes | None = None) ->
     Parameters
     ----------
     runs : Run, or a sequence or mapping of them
-        A mapping's keys name them in the legend.
-    above : float, optional
-        The least possible loss.
+        A mapping's keys name them in the legend. Otherwise the optimizer does, with the options
+        in which its runs differ.
+    above : float or Model, optional
+        The least possible loss, or a model that has it, such as ``reflr.fit(problem)``. A model's
+        loss is taken on each run's own problem.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, in a new figure.
 
@@ -40,7 +44,8 @@ def losses(runs: Runs, *, above: float | None = None, ax: Axes | None = None) ->
     Raises
     ------
     InputError
-        If there is no run, or something else is among them.
+        If there is no run, something else is among them, or ``above`` is neither a number nor
+        a model of the runs' problem.
 
     Examples
     --------
@@ -51,16 +56,17 @@ def losses(runs: Runs, *, above: float | None = None, ax: Axes | None = None) ->
     'mean loss'
     """
     named = _named(runs)
+    floors = [None if above is None else _least(above, run.problem) for _, run in named]
     ax = axes_for(ax)
     lines = []
     # A run that diverged leaves the picture through the top, and does not flatten the others.
     top = 1.1 * max(
         5 * run.losses[0] if run.status == "diverged" else run.losses.max() for _, run in named
     )
-    for (_, run), colour, dashes in zip(named, cycle(COLOURS), cycle(DASHES)):
+    for (_, run), floor, colour, dashes in zip(named, floors, cycle(COLOURS), cycle(DASHES)):
         values = np.minimum(run.losses, 100 * top)
-        if above is not None:
-            values = np.where(values > above, values - above, np.nan)
+        if floor is not None:
+            values = np.where(values > floor, values - floor, np.nan)
         lines += ax.plot(run.steps, values, color=colour, linestyle=dashes)
     if above is None:
         ax.set(xlabel="step", ylabel="mean loss", ylim=(0, top))
@@ -80,7 +86,8 @@ def paths(problem: Problem, runs: Runs, *, ax: Axes | None = None) -> Axes:
     problem : Problem
         The one that the runs were trained on.
     runs : Run, or a sequence or mapping of them
-        A mapping's keys name them in the legend.
+        A mapping's keys name them in the legend. Otherwise the optimizer does, with the options
+        in which its runs differ.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, in a new figure.
 
@@ -158,6 +165,31 @@ def activations(*, derivatives: bool = False, ax: Axes | None = None) -> Axes:
     return legend(ax, lines, ["sigmoid", "tanh", "ReLU"])
 
 
+def _least(above: float | Model, problem: Problem) -> float:
+    if not isinstance(above, Model):
+        if not isinstance(above, Real):
+            require_type(above, Model)
+        return float(above)
+    parameters = above.parameters(problem)
+    if len(parameters) != len(problem.parameter_names):
+        raise InputError(
+            f"above is a model of {len(parameters)} parameters, "
+            f"but the run has {len(problem.parameter_names)}."
+        )
+    return objective_of(problem).loss(parameters)
+
+
+def _name(run: Run, among: Sequence[Run]) -> str:
+    """The optimizer, with each option in which another run of it differs."""
+    rivals = [other for other in among if other.optimizer == run.optimizer]
+    telling = [
+        f"{key}={value:.10g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in run.options.items()
+        if any(other.options.get(key) != value for other in rivals)
+    ]
+    return ", ".join([run.optimizer, *telling])
+
+
 def _named(runs: Runs) -> list[tuple[str, Run]]:
     each = list(runs.values()) if isinstance(runs, Mapping) else runs
     each = each if isinstance(each, Sequence) else [each]
@@ -165,7 +197,7 @@ def _named(runs: Runs) -> list[tuple[str, Run]]:
         raise InputError("There are no runs to draw.")
     for run in each:
         require_type(run, Run)
-    names = map(str, runs) if isinstance(runs, Mapping) else (run.optimizer for run in each)
+    names = map(str, runs) if isinstance(runs, Mapping) else (_name(run, each) for run in each)
     named = zip(names, each, strict=True)
     return [
         (f"{name} (diverged)" if run.status == "diverged" else name, run) for name, run in named

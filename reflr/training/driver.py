@@ -124,7 +124,9 @@ def train(
     model = (
         None if status is Status.DIVERGED else Model.from_parameters(problem, objective.centred(w))
     )
-    return Run(name, status, numbers, points, losses, note, model)
+    given = getattr(optimizer, "keywords", {}) | options  # a functools.partial holds some
+    settings = {key: value for key, value in given.items() if np.isscalar(value)}
+    return Run(name, status, numbers, points, losses, note, settings, problem, model)
 
 
 class _Judge:

@@ -1,5 +1,6 @@
 """``Run``: what an optimizer did."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -7,6 +8,7 @@ from reflr.display import Printable, Table, counted
 from reflr.errors import ConvergenceError
 from reflr.model import Model
 from reflr.numerics.arrays import Floats, Indices, evenly_spaced
+from reflr.problem import Problem
 
 
 class Status(StrEnum):
@@ -62,6 +64,10 @@ class Run(Printable):
         The mean objective F / S at each.
     note : str or None
         What is wrong with the problem itself, such as that no optimum exists.
+    options : dict
+        The numbers, flags and words that the optimizer was given, such as its ``rate``.
+    problem : Problem
+        What it was trained on.
     model : Model
         The last iterate. If the run diverged, reading it raises ``ConvergenceError``.
 
@@ -80,6 +86,8 @@ class Run(Printable):
     iterates: Floats
     losses: Floats
     note: str | None
+    options: Mapping[str, object]
+    problem: Problem
     _model: Model | None = field(default=None)
 
     @property
