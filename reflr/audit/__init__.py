@@ -2,6 +2,7 @@
 
 from reflr.audit.answer_files import grade
 from reflr.audit.bugs import Bug
+from reflr.audit.calling import Convention
 from reflr.audit.estimators import estimator
 from reflr.audit.fits import FitReport, assert_optimal, coefficients
 from reflr.audit.functions import FunctionReport, Miss, function
@@ -14,6 +15,7 @@ from reflr.audit.vectors import vectors
 __all__ = [
     "Bug",
     "Case",
+    "Convention",
     "FitReport",
     "FunctionReport",
     "Grade",

@@ -11,10 +11,13 @@ import mpmath as mp
 import numpy as np
 from numpy.typing import DTypeLike
 
+from reflr.audit.homework import true_row_values
+from reflr.audit.submissions import Answer
+from reflr.audit.tails import MARGINS, SATURATED, TAIL, RowValues, is_numerical
 from reflr.data.numbers import positive
 from reflr.display import Printable, Table, listing
 from reflr.errors import InputError
-from reflr.numerics.arrays import AnyArray, Floats
+from reflr.numerics.arrays import AnyArray, Floats, floats
 from reflr.oracles.evaluation import row_function
 
 # The term of SymPy's row loss, and the labels that the function takes. The sigmoid is the residual
@@ -27,6 +30,8 @@ FUNCTIONS: dict[str, tuple[str, list[int | None]]] = {
 }
 EXACT_DIGITS = 40  # over twice float64's, so that a true value rounds to the right float
 ERROR_LENGTH = 40  # characters of an exception that fit in a report's table
+NEAR_ZERO = 0.5  # an error that starts within this score belongs to no tail
+ON_PAPER = 1e-5  # rounding to float32 and the usual clips and pads move a value by less than this
 _SPELLINGS = {"float64": ("float64", np.float64, float), "float32": ("float32", np.float32)}
 
 
@@ -70,6 +75,8 @@ class FunctionReport(Printable):
     ----------
     ok : bool
         Whether every error is within the limit.
+    right_on_paper : bool
+        Whether every error is one that rounding, overflow or a clip explains.
     ulps : float
         The largest error. It is infinite if the function raised, or gave NaN or infinity.
     worst : Miss
@@ -95,6 +102,7 @@ class FunctionReport(Printable):
     limit: float
     worst: Miss
     first: Miss | None
+    right_on_paper: bool
 
     @property
     def ok(self) -> bool:
@@ -119,9 +127,18 @@ class FunctionReport(Printable):
             for name, miss in (("first", self.first), ("worst", self.worst))
             if miss
         ]
-        verdict = "Right: within" if self.ok else "Wrong: not within"
-        title = f"{verdict} {self.limit:g} ulps ({self.name}, {self.dtype})"
-        return Table(title, ["", "z", "y", "expected", "got", "ulps"], rows)
+        return Table(self._title(), ["", "z", "y", "expected", "got", "ulps"], rows)
+
+    def _title(self) -> str:
+        what = f"({self.name}, {self.dtype})"
+        if self.first is None:
+            return f"Right: within {self.limit:g} ulps {what}"
+        if not self.right_on_paper:
+            return f"Wrong: not within {self.limit:g} ulps {what}"
+        where = f"beyond z = {self.first.z:.4g}"
+        if abs(self.first.z) < NEAR_ZERO:
+            where = "even near z = 0"
+        return f"Right; loses digits {where} {what}"
 
 
 def function(
@@ -173,7 +190,40 @@ def function(
             misses.append(Miss(t, y, float(true), error or value, _ulps(value, true, kind)))
     misses.sort(key=lambda miss: abs(miss.z))
     first = next((miss for miss in misses if miss.ulps > limit), None)
-    return FunctionReport(name, kind, limit, max(misses, key=lambda miss: miss.ulps), first)
+    worst = max(misses, key=lambda miss: miss.ulps)
+    on_paper = first is None or _is_right_on_paper(name, fn, kind, misses)
+    return FunctionReport(name, kind, limit, worst, first, on_paper)
+
+
+def _is_right_on_paper(name: str, fn: Callable[..., Any], dtype: str, misses: list[Miss]) -> bool:
+    """Whether a known device gives every wrong value, by the rules for a loss and a gradient."""
+    for miss in misses:
+        if isinstance(miss.got, str) and not Answer(floats(math.nan), miss.got).is_overflow:
+            return False
+
+    def at(z: Floats, y: int | None) -> Floats:
+        return floats([value for value, _ in _answers(fn, z.astype(dtype), y)])
+
+    if name == "curvature":
+        return all(map(_is_curvature, misses))
+    if name == "sigmoid":  # each label's residual, as it would be computed from this sigmoid
+        got = [at(-MARGINS, None), 1 - at(MARGINS, None)]
+    else:
+        got = [at(-MARGINS, 0), at(MARGINS, 1) * (1 if name == "row_loss" else -1)]
+    part = "loss" if name == "row_loss" else "gradient"
+    is_explained = is_numerical(part, RowValues(floats(got), true_row_values(part))).all()
+    return bool(is_explained) and all(_is_near(miss) for miss in misses if abs(miss.z) < TAIL)
+
+
+def _is_near(miss: Miss) -> bool:
+    return not isinstance(miss.got, str) and abs(miss.got - miss.expected) <= ON_PAPER
+
+
+def _is_curvature(miss: Miss) -> bool:
+    """It is tiny in the tails, so only an overflow there moves it by much."""
+    if isinstance(miss.got, str) or not math.isfinite(miss.got):
+        return abs(miss.z) > SATURATED
+    return _is_near(miss)
 
 
 @cache

@@ -1,31 +1,28 @@
 """Check a hand-written loss and gradient against SymPy's, and name the slip."""
 
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import compress
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from reflr.audit.homework import EXTREME, ORDINARY, Answer, Homework, Input
-from reflr.audit.tails import RELATIVE_ERROR, is_numerical
+from reflr.audit.calling import Convention
+from reflr.audit.homework import Homework
+from reflr.audit.marking import NUMERICAL, Finding, finding
+from reflr.audit.recognition import EXACT, own_convention, recognise, score
 from reflr.data.numbers import flag, non_negative
 from reflr.display import Printable, Table
 from reflr.errors import InputError
-from reflr.numerics.arrays import Floats, floats
+from reflr.numerics.arrays import Floats
 
-PADDED = 1e-3  # a usual slip is still recognised under a pad that moves the answer by this much
-ROW_NOISE = 1e-6  # the absolute error of a row's value, as read from code that works in float32
-LARGEST_ORDINARY_SCORE = 5  # no formula overflows within this, even in float16
-CLEAR_FACTOR = 10  # a constant factor is named if it is this many tolerances from 1
 MOST_VALUES_SHOWN = 6  # of a gradient, so that a report's row fits on a line
 
 ADVICE = {
     "sign": "It has the wrong sign. The loss is minus the log-likelihood; the residual is p - y.",
     "sum for mean": "It sums over the rows. Divide by their number.",
-    "mean for sum": "It takes the mean over the rows, where the sum was asked for.",
+    "mean for sum": "It takes the mean over the rows, where the sum is expected.",
+    "convention": "It is right on its own, but the other function follows another convention.",
+    "overwrites": "It changes an array that it was given. Work on a copy.",
     "labels flipped": "It treats 0 as the positive label.",
     "penalty missing": "It leaves out the penalty.",
     "penalty scale": "Its penalty has the wrong strength, such as twice or n times the right one.",
@@ -52,9 +49,11 @@ class Slip:
         ``"overflow"`` or ``"clipping"`` if its algebra is right. Else ``"sign"``,
         ``"sum for mean"``, ``"mean for sum"``, ``"labels flipped"``, ``"penalty missing"``,
         ``"penalty scale"``, ``"log base"``, ``"constant factor"``, ``"shape"``, ``"raises"``,
-        ``"table size"`` or ``"wrong"``.
+        ``"table size"``, ``"convention"``, ``"overwrites"`` or ``"wrong"``.
     w, X, y : list
-        The input.
+        The input, without any bias and with labels 0 and 1.
+    b : float
+        The bias of the input, if the function has one.
     expected : ndarray
         SymPy's value there.
     got : ndarray or str
@@ -79,12 +78,9 @@ class Slip:
     y: list[float]
     expected: Floats
     got: Floats | str
-    _arguments: str = field(repr=False)
-
-    @property
-    def snippet(self) -> str:
-        """The call that reproduces it."""
-        return f"{self.function}({self._arguments})"
+    b: float
+    snippet: str
+    _detail: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,6 +93,8 @@ class ObjectiveReport(Printable):
         At most one for each function. A mistake in the algebra comes before clipping or overflow.
     ok : bool
         Whether both are right.
+    convention : Convention
+        The one under which both were marked.
 
     Examples
     --------
@@ -109,6 +107,8 @@ class ObjectiveReport(Printable):
     """
 
     slips: tuple[Slip, ...]
+    convention: Convention
+    _remarks: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -125,29 +125,41 @@ class ObjectiveReport(Printable):
         notes = [
             line
             for s in self.slips
-            for line in (f"{s.function}: {ADVICE[s.kind]}", f"  {s.snippet}")
+            for line in (f"{s.function}: {ADVICE[s.kind]} {s._detail}".strip(), f"  {s.snippet}")
         ]
+        notes += [f"Read as: {self.convention}.", *self._remarks]
         if self.ok:
-            return Table("Right: the loss and the gradient equal SymPy's", [], [])
-        return Table("Wrong", ["", "slip", "expected", "got"], rows, notes)
+            return Table("Right: the loss and the gradient equal SymPy's", [], [], notes)
+        is_numerical = all(s.kind in NUMERICAL for s in self.slips)
+        title = "Right on paper; loses digits in floating point" if is_numerical else "Wrong"
+        return Table(title, ["", "slip", "expected", "got"], rows, notes)
 
 
 def objective(
-    loss: Callable[..., Any], gradient: Callable[..., Any], *, mean: bool = True, l2: float = 0.0
+    loss: Callable[..., Any],
+    gradient: Callable[..., Any] | None = None,
+    *,
+    mean: bool | None = None,
+    l2: float = 0.0,
 ) -> ObjectiveReport:
-    """Check ``loss(w, X, y)`` and ``gradient(w, X, y)``, on labels 0 and 1 and scores ``X @ w``.
+    """Check a loss and its gradient, under whichever usual convention they share.
 
-    There is no separate intercept: it would be a column of ``X``. The expected loss is the
-    objective F with this ``l2`` on all of ``w``, over the number of rows if ``mean`` is set.
+    They take ``w``, ``X``, ``y`` and perhaps a bias ``b``, in any order. The bias may instead be
+    the first or the last weight, and may be unpenalised. Labels are 0 and 1, or -1 and 1, and
+    vectors are flat or columns. The expected loss is the objective F with this ``l2``, or F over
+    the number of rows.
 
     Parameters
     ----------
-    loss, gradient : callable
-        They are run in this process, on tables of up to 1,031 rows or 263 columns.
-    mean : bool, default True
-        Whether F is divided by the number of rows.
+    loss : callable
+        It is run in this process, on tables of up to 1,031 rows or 263 columns.
+    gradient : callable, optional
+        Leave it out if ``loss`` returns both.
+    mean : bool, optional
+        Whether F must be divided by the number of rows. By default either will do.
     l2 : float, default 0
-        The strength of the ridge. It is checked however small it is.
+        The strength of the ridge. It is checked however small it is. A function with a parameter
+        such as ``l2``, ``lam`` or ``lambda_`` is given it there.
 
     Returns
     -------
@@ -169,128 +181,63 @@ def objective(
     >>> [(slip.function, slip.kind) for slip in reflr.audit.objective(loss, gradient).slips]
     [('gradient', 'sum for mean')]
     """
-    mean = flag(mean, "mean")
+    mean = None if mean is None else flag(mean, "mean")
     l2 = non_negative(l2, "l2")
-    functions = {"loss": loss, "gradient": gradient}
+    functions = {"loss": loss} if gradient is None else {"loss": loss, "gradient": gradient}
     for name, fn in functions.items():
         if not callable(fn):
             raise InputError(f"{name} must be a function, but is {fn!r}.")
-    found = (_slip(Homework(name, fn, mean, l2)) for name, fn in functions.items())
-    return ObjectiveReport(tuple(slip for slip in found if slip))
+    reading = recognise(functions, mean, l2)
+    found = [_slip(work, each, mean) for work in reading.works if (each := finding(work))]
+    found.sort(key=lambda slip: (slip.function != "loss", slip.kind in NUMERICAL))
+    slips: dict[str, Slip] = {}
+    for slip in found:
+        slips.setdefault(slip.function, slip)
+    return ObjectiveReport(tuple(slips.values()), reading.convention, _remarks(reading.works))
 
 
-def _slip(work: Homework) -> Slip | None:
-    on_small = _on_small_tables(work)
-    if on_small and on_small.kind not in ("overflow", "clipping"):
-        return on_small
-    on_large = _on_large_tables(work)
-    if on_large and on_large.kind != "overflow":
-        return on_large
-    return on_small or on_large
-
-
-def _shown_by(work: Homework, kind: str, case: Input) -> Slip:
+def _slip(work: Homework, found: Finding, mean: bool | None) -> Slip:
+    kind, case = found
     answer = work.answer(case)
-    got = answer.error or answer.values
-    return Slip(work.name, kind, case.w, case.X, case.y, work.truth(case), got, case.as_code())
+    detail = ""
+    if kind == "overwrites":
+        detail = f"It changed {answer.overwritten}."
+    elif kind == "mean for sum" and mean is None:
+        detail = "The other function takes the sum."
+    elif kind in ("wrong", "raises", "shape", "penalty scale") and score(work) < EXACT:
+        own = own_convention(work, mean)
+        if own and own != work.convention:
+            kind = "convention"
+            detail = f"This one has {own}."
+    got = answer.error or (answer.values.squeeze() if work.name == "loss" else answer.values)
+    return Slip(
+        work.name,
+        kind,
+        case.w,
+        case.X,
+        case.y,
+        work.truth(case),
+        got,
+        case.b,
+        work.call(case),
+        detail,
+    )
 
 
-def _on_small_tables(work: Homework) -> Slip | None:
-    ordinary = ORDINARY + work.rescaled()
-    values = work.row_values()
-    tables = ordinary + EXTREME + work.mixed()
-    wholes = [case for case in tables if not work.gives(work.truth(case), case)]
-    failures = wholes + list(compress(work.probes(), ~values.are_right().ravel()))
-    if not failures:
-        return None
-    for case in failures:
-        got = work.answer(case)
-        if got.error and (case in ordinary or not got.is_overflow):
-            return _shown_by(work, "raises", case)
-        if not got.error and got.values.size != work.truth(case).size:
-            return _shown_by(work, "shape", case)
-
-    # The algebra is right if each row's value is, and if the rows and the penalty add up.
-    mistakes = [case for case in wholes if not _adds_up(work, case)]
-    mistakes += compress(work.probes(), ~is_numerical(work.name, values).ravel())
-    if mistakes:
-        witness = failures[0] if failures[0] in ordinary else mistakes[0]
-        return _shown_by(work, _usual_slip(work, ordinary), witness)
-    if work.answer(failures[0]).is_overflow:
-        return _shown_by(work, "overflow", failures[0])
-    return _shown_by(work, "wrong" if values.are_right().all() else "clipping", failures[0])
-
-
-def _on_large_tables(work: Homework) -> Slip | None:
-    """Its values for single rows have passed, so it is enough that they add up."""
-    for case in work.large():
-        noise = ROW_NOISE * (1 if work.mean else len(case.y))
-        with np.errstate(all="ignore"):
-            if work.gives(work.from_its_rows(case), case, least=noise):
-                continue
-        if work.gives(work.truth(case), case, least=noise):
-            continue
-        got = work.answer(case)
-        if got.is_overflow:  # as a product of the rows' probabilities does
-            return _shown_by(work, "overflow", case)
-        return _shown_by(work, "raises" if got.error else "table size", case)
-    return None
-
-
-def _adds_up(work: Homework, case: Input) -> bool:
-    """Whether its answer is the sum of its own values for the rows, and the right penalty."""
-    with np.errstate(all="ignore"):
-        expected = work.from_its_rows(case)
-    got = work.answer(case)
-    if got.error or got.is_overflow or Answer(expected).is_overflow:
-        return bool(np.abs(floats(case.plain_X) @ case.plain_w).max() > LARGEST_ORDINARY_SCORE)
-    is_switched_off = work.name == "gradient" and case in work.mixed() and not got.values.any()
-    return is_switched_off or work.gives(expected, case, least=ROW_NOISE)
-
-
-def _usual_slip(work: Homework, cases: list[Input]) -> str:
-    """The kind of the slip that reproduces its answers, if the right function does not."""
-
-    def matches(wrong: Callable[[Input], Floats], within: float) -> bool:
-        return all(work.gives(wrong(case), case, within) for case in cases)
-
-    for within in (RELATIVE_ERROR, PADDED):
-        if matches(work.truth, within):
-            break
-        for kind, wrong in _usual_slips(work, within):
-            if matches(wrong, within):
-                return kind
-    return "wrong"
-
-
-def _usual_slips(work: Homework, within: float) -> Iterator[tuple[str, Callable[[Input], Floats]]]:
-    """Each slip, with what it would give."""
-    other_total = replace(work, mean=not work.mean)
-    yield "sign", lambda case: -work.truth(case)
-    yield "sum for mean" if work.mean else "mean for sum", other_total.truth
-    yield "sign", lambda case: -other_total.truth(case)
-    yield "labels flipped", lambda case: work.truth(replace(case, y=[1 - y for y in case.y]))
-    yield "penalty missing", replace(work, l2=0.0).truth
-
-    # The factors that are left are read off the first entry of one answer.
-    first = work.rescaled()[0]
-    got = work.answer(first).values
-    unpenalised = replace(work, l2=0.0)
-    if not np.isfinite(got).all():
-        return
-    reference = replace(work, l2=first.unit**2)
-
-    def penalised(factor: float, power: int, case: Input) -> Floats:
-        without = unpenalised.truth(case)
-        rows = len(case.y) / len(first.y)
-        return without + factor * rows**power * (reference.truth(case) - without)
-
-    value = got.flat[0]
-    without = unpenalised.truth(first).flat[0]
-    factor = (value - without) / (reference.truth(first).flat[0] - without)
-    for power in (0, 1, -1):
-        yield "penalty scale", partial(penalised, factor, power)
-    ratio = value / work.truth(first).flat[0]
-    if ratio and abs(ratio - 1) > CLEAR_FACTOR * within:
-        is_a_base = any(math.isclose(ratio * math.log(base), 1, rel_tol=PADDED) for base in (2, 10))
-        yield "log base" if is_a_base else "constant factor", lambda case: ratio * work.truth(case)
+def _remarks(works: list[Homework]) -> tuple[str, ...]:
+    """What else was found of the way in which the functions are called."""
+    remarks = []
+    for work in works:
+        read = work.submission
+        if read.loss_at is not None:
+            order = (
+                "the loss, then the gradient"
+                if read.loss_at == 0
+                else "the gradient, then the loss"
+            )
+            remarks.append(f"One function returns {order}.")
+        if read.db_first:
+            remarks.append("The gradient comes as db, dw.")
+        if read.parameters.strength and not work.l2:
+            remarks.append(f"{read.parameters.strength} was 0. Pass l2= to check the penalty.")
+    return tuple(dict.fromkeys(remarks))

@@ -45,7 +45,55 @@ def test_a_wrong_function_is_caught_where_it_first_fails(name, wrong, where):
     assert not report.ok
     assert where[0] <= report.first.z <= where[1]
     assert report.ulps >= report.first.ulps > 5
-    assert "Wrong" in str(report)
+    is_sign_error = where == (0, 0)
+    assert report.right_on_paper != is_sign_error
+    assert str(report).startswith("Wrong" if is_sign_error else "Right; loses digits")
+
+
+def plain(z):
+    return 1 / (1 + np.exp(-z))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    ("name", "fn"),
+    [
+        ("sigmoid", plain),
+        ("sigmoid", lambda z: np.exp(z) / (1 + np.exp(z))),
+        ("sigmoid", lambda z: 1 - 1 / (1 + np.exp(z))),
+        ("sigmoid", lambda z: np.clip(plain(z), 1e-7, 1 - 1e-7)),
+        ("row_loss", lambda z, y: -y * np.log(plain(z)) - (1 - y) * np.log(1 - plain(z))),
+        ("row_loss", lambda z, y: math.log(1 + math.exp(z)) - y * z),
+        ("residual", lambda z, y: plain(z) - y),
+        ("curvature", lambda z: np.exp(z) / (1 + np.exp(z)) ** 2),
+    ],
+)
+def test_a_formula_that_is_right_on_paper_says_where_it_loses_digits(name, fn, dtype):
+    report = audit.function(name, fn, dtype=dtype)
+    assert (report.ok, report.right_on_paper) == (False, True)
+    assert str(report).startswith(f"Right; loses digits beyond z = {report.first.z:.4g} ")
+
+
+@pytest.mark.parametrize(
+    ("name", "fn"),
+    [
+        ("sigmoid", lambda z: plain(-z)),
+        ("sigmoid", lambda z: 1 / (1 + 2.718**-z)),
+        ("sigmoid", lambda z: np.where(abs(z) > 30, z < 0, plain(z))),
+        ("sigmoid", lambda z: np.where(z < -700, 1, plain(z))),
+        ("sigmoid", lambda z: plain(abs(z))),
+        ("sigmoid", lambda z: z.sigmoid()),
+        ("row_loss", lambda z, y: np.where(z > 30, 0, np.logaddexp(0, z)) - y * z),
+        ("row_loss", lambda z, y: row_loss(z, y) / np.log(2)),
+        ("residual", lambda z, y: residual(z, y) * curvature(z)),
+        ("curvature", lambda z: plain(z) * (1 + plain(z))),
+        ("curvature", lambda z: np.where(z > 40, 1, curvature(z))),
+    ],
+)
+def test_a_mistake_in_a_formula_is_headed_wrong_however_far_out(name, fn):
+    report = audit.function(name, fn)
+    assert not report.right_on_paper
+    assert str(report).startswith("Wrong")
 
 
 def test_an_error_of_seven_ulps_is_measured_as_such():
