@@ -35,7 +35,6 @@ ridge_centres = derive(
     "Sum((ww[k, j] + u)**2 - ww[k, j]**2, (k, 1, 3))",
     ("= Sum(2*u*ww[k, j] + u**2, (k, 1, 3))", "multiply out"),
     ("= 3*u**2 + 2*u*Sum(ww[k, j], (k, 1, 3))", "u is the same for each class"),
-    (">= 2*u*Sum(ww[k, j], (k, 1, 3))", "a square is never negative"),
 )
 
 leaving_zero_upwards = derive(
