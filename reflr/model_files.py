@@ -185,6 +185,8 @@ def _design(stored: dict[str, Any], names: tuple[str, ...]) -> Design:
                 f"its formula has {code}, and a file may hold only column names, arithmetic and "
                 "the listed functions. Make that column in the frame, and fit again",
             )
+            for call in expression.learning_calls():
+                _require(call in stored["state"], f"it lacks what {call} learned in training")
             reads = [name for name in expression.names() if name not in CONSTANTS]
         unknown = {*reads, *of["variables"]} - (variables.keys() & set(of["variables"]))
         _require(not unknown, f"{of['name']} reads {sorted(unknown)}, which is none of its columns")

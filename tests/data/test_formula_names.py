@@ -1,5 +1,7 @@
 """Names that are not Python's, and slips in a formula that would otherwise pass in silence."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,3 +84,19 @@ def test_a_slip_makes_no_further_class_or_group():
 def test_an_intercept_alone_is_not_penalised():
     model = fit(from_formula("ill ~ 1", FRAME, l1=3, l2=5))
     assert_allclose(model.predict_proba(FRAME)[:, 1], (FRAME["ill"] == "yes").mean())
+
+
+@pytest.mark.parametrize("name", ["1", "Intercept"])
+def test_a_column_is_not_taken_for_the_intercept(name):
+    problem = from_formula(f"ill ~ `{name}` * b", {name: A, "b": B, "ill": FRAME["ill"].tolist()})
+    assert problem.term_names == [name, "b", f"{name}:b", "intercept"]
+    assert_allclose(problem.X, np.c_[A, B, A * B])
+
+
+def test_a_file_that_lacks_what_a_transform_learned_is_refused(tmp_path):
+    reflr.save(fit(from_formula("ill ~ center(age)", FRAME)), path := tmp_path / "model.json")
+    stored = json.loads(path.read_text())
+    stored["design"]["state"] = {}
+    path.write_text(json.dumps(stored))
+    with pytest.raises(InputError, match=r"lacks what center\(age\) learned"):
+        reflr.load(path)

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from reflr.data.formulas.design import Design, Factor, Level, Term
 from reflr.data.formulas.expressions import C, Expression, Scope
+from reflr.data.formulas.names import apart_from_intercept, name_behind
 from reflr.data.formulas.variables import frame_of, levels_in, read_again, rows_in, with_levels
 from reflr.data.limits import MOST_FORMULA_COLUMNS
 from reflr.display import listing, nearest
@@ -134,10 +135,14 @@ def _coded(design: Design, values: dict[str, Any], scope: Scope) -> tuple[Design
             f"The formula's factors would give {most:,} columns, and the limit is "
             f"{MOST_FORMULA_COLUMNS:,}. Is one of them an identifier?"
         )
-    operands = {f.name: _operand(f, values[f.name], scope) for f in design.factors}
+    operands = {
+        apart_from_intercept(f.name): _operand(f, values[f.name], scope) for f in design.factors
+    }
     ones = [types.Term([types.Factor("1", eval_method="literal")])] * design.intercept
     terms = [
-        types.Term(types.Factor(f.name, eval_method="lookup") for f in t.factors)
+        types.Term(
+            types.Factor(apart_from_intercept(f.name), eval_method="lookup") for f in t.factors
+        )
         for t in design.terms
     ]
     try:
@@ -157,7 +162,7 @@ def _coded(design: Design, values: dict[str, Any], scope: Scope) -> tuple[Design
         replace(term, columns=tuple(j - first for j in spec.term_indices[parsed]))
         for term, parsed in zip(design.terms, terms, strict=True)
     )
-    design = replace(design, terms=placed, names=spec.column_names[first:])
+    design = replace(design, terms=placed, names=tuple(map(name_behind, spec.column_names[first:])))
     if isinstance(X := built.__wrapped__, pd.DataFrame):
         return design, X.iloc[:, first:].to_numpy(dtype=float)
     X = sparse.csr_array(X[:, first:], dtype=float)

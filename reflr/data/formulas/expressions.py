@@ -101,6 +101,11 @@ class Expression:
             waiting += operands
         return None
 
+    def learning_calls(self) -> list[str]:
+        """The text of each call that learns from the training rows, and so has a state."""
+        calls = [node for node in ast.walk(self.root) if isinstance(node, ast.Call)]
+        return [_text_of(call) for call in calls if _learns(FUNCTIONS.get(ast.unparse(call.func)))]
+
     def name_of(self, node: ast.AST) -> str | None:
         match node:
             case ast.Name(name):
@@ -203,7 +208,7 @@ class Scope:
         function = FUNCTIONS[ast.unparse(call.func)]
         count = len(call.args)
         keywords = {str(k.arg): x for k, x in zip(call.keywords, values[count:], strict=True)}
-        if getattr(function, "__is_stateful_transform__", False):
+        if _learns(function):
             state = keywords["_state"] = self.state.setdefault(_text_of(call), {})
             if function is FUNCTIONS["poly"] and count and not (state or keywords.get("raw")):
                 degree = values[1] if count > 1 else keywords.get("degree", 1)
@@ -236,6 +241,10 @@ class Scope:
 
     def _at(self, expression: Expression, node: ast.expr, bad: Any) -> str:
         return self.place(expression.names(node), int(bad.argmax()))
+
+
+def _learns(function: object) -> bool:
+    return getattr(function, "__is_stateful_transform__", False)
 
 
 def _text_of(node: ast.expr) -> str:

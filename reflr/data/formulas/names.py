@@ -19,7 +19,12 @@ def alias_of(name: str) -> str:
     """A name that Python reads as it stands: the name itself, if that is one."""
     is_plain = name.isidentifier() and not keyword.iskeyword(name) and name not in MODULES
     is_plain &= unicodedata.is_normalized("NFKC", name)  # Python reads the sign µ as the letter μ
-    return name if is_plain else f"_column_{name.encode().hex()}_"
+    return name if is_plain else _spelt_out(name)
+
+
+def apart_from_intercept(name: str) -> str:
+    """An alias for either name that formulaic has for the intercept, and else the name itself."""
+    return _spelt_out(name) if name in ("1", "Intercept") else name
 
 
 def with_aliases(text: str, columns: Container[str] = ()) -> str:
@@ -33,11 +38,15 @@ def with_aliases(text: str, columns: Container[str] = ()) -> str:
     return _NAME.sub(replacement, text).strip()
 
 
-def name_behind(alias: str) -> str:
-    match = _ALIAS.fullmatch(alias)
-    return bytes.fromhex(match[1]).decode() if match else alias
+def name_behind(text: str) -> str:
+    """With each alias as its bare name again."""
+    return _ALIAS.sub(lambda match: bytes.fromhex(match[1]).decode(), text)
 
 
 def with_names(code: str) -> str:
     """With each alias as its name again, in backticks."""
     return _ALIAS.sub(lambda match: f"`{name_behind(match[0])}`", code)
+
+
+def _spelt_out(name: str) -> str:
+    return f"_column_{name.encode().hex()}_"

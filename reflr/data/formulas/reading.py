@@ -100,7 +100,8 @@ class Reading:
             text = re.sub(r"(?<=\bin row )\d+", lambda row: str(self.rows[int(row[0])]), str(error))
             option = re.split("[ ']", text)[0]
             if option in self._titles:
-                text = f"{self._titles[option]!r}{text.removeprefix(option)}"
+                title, rest = self._titles[option], text.removeprefix(option)
+                text = (title if rest.startswith("'s") else repr(title)) + rest
             raise InputError(text) from None
 
     def _kept(self, column: pd.Series) -> pd.Series:
