@@ -100,3 +100,10 @@ def test_a_file_that_lacks_what_a_transform_learned_is_refused(tmp_path):
     path.write_text(json.dumps(stored))
     with pytest.raises(InputError, match=r"lacks what center\(age\) learned"):
         reflr.load(path)
+
+
+def test_a_column_that_was_renamed_in_a_file_is_named(tmp_path):
+    reflr.save(fit(from_formula("ill ~ region", FRAME)), path := tmp_path / "model.json")
+    path.write_text(path.read_text().replace("region[T.north]", "North"))
+    with pytest.raises(InputError, match=r"gives 'region\[T.north\]' in place of 'North'"):
+        reflr.load(path).predict(FRAME)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import formulaic
@@ -51,7 +52,13 @@ def coded_for(design: Design, data: object) -> tuple[Design, Matrix]:
 
 def matrix_for(design: Design, data: object) -> Matrix:
     coded, X = coded_for(design, data)
-    if coded.names != design.names or coded.state != design.state:
+    for now, then in zip_longest(coded.names, design.names):
+        if now != then:
+            raise InputError(
+                f"The model's formula no longer gives the columns that it was fitted on: it gives "
+                f"{now!r} in place of {then!r}."
+            )
+    if coded.state != design.state:
         raise InputError("The model's formula no longer gives the columns that it was fitted on.")
     return X
 
