@@ -16,15 +16,19 @@ release = reflr.__version__
 html_show_copyright = html_show_sourcelink = False
 
 extensions = [
+    "api_pages",
     "lesson_directives",
     "myst_nb",
+    "notebooks",
+    "search_phrases",
     "sphinx-mathjax-offline",
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
     "sphinx_copybutton",
     "sphinx_design",
+    "whole_blocks",
 ]
-exclude_patterns = ["_build", "jupyter_execute"]
+exclude_patterns = ["_build", "_templates", "jupyter_execute"]
 
 myst_enable_extensions = ["colon_fence", "dollarmath"]
 myst_heading_anchors = 3
@@ -37,17 +41,31 @@ nb_render_markdown_format = "myst"
 nb_code_prompt_show = "Solution"  # only a coding exercise's solution is ever folded
 nb_code_prompt_hide = "Hide the solution"
 
-autodoc_member_order = "bysource"
+autosummary_generate = False  # api_pages writes the pages, from lists that it can expand
 autodoc_typehints = "none"
-autodoc_inherit_docstrings = False  # a method is described once, where it is first declared
-autodoc_default_options = {"members": True}
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_attr_annotations = False
-toc_object_entries = False
+strip_signature_backslash = True  # or coef_ is read as a link, and loses its underscore
+toc_object_entries_show_parents = "hide"
+python_maximum_signature_line_length = 88
+
+html_search_scorer = str(Path(__file__).parent / "_templates" / "scorer.js")
+search_phrases = {
+    "installation": "install",
+    "pip install": "install",
+    "confidence intervals": "guides/inference",
+    "p-values": "guides/inference",
+    "odds ratios": "guides/inference",
+    # As a traceback spells them.
+    "reflr.errors.InputError": "guides/errors#input-error",
+    "reflr.errors.SeparationError": "guides/errors#separation-error",
+    "reflr.errors.RankDeficientError": "guides/errors#rank-deficient-error",
+    "reflr.errors.ConvergenceError": "guides/errors#convergence-error",
+}
 
 html_theme = "furo"
 html_static_path = ["_static"]
-html_css_files = ["lessons.css"]
+html_css_files = ["api.css", "lessons.css"]
 html_js_files = ["explorer.js"]
 html_favicon = "_static/icon.svg"
 copybutton_exclude = ".linenos, .gp, .go"

@@ -30,7 +30,15 @@ from reflr.errors import (
 from reflr.fitting.certificate import Certificate
 from reflr.fitting.path import PenaltyPath, penalty_path
 from reflr.fitting.verbs import certify, fit
-from reflr.inference import Inference, RatioTest, infer, likelihood_ratio_test
+from reflr.inference import (
+    Diagnostics,
+    Inference,
+    Quantities,
+    RatioTest,
+    TermTests,
+    infer,
+    likelihood_ratio_test,
+)
 from reflr.model import Contrasts, Model
 from reflr.model_files import load, save
 from reflr.problem import Problem
@@ -53,17 +61,20 @@ __all__ = [
     "Certificate",
     "Contrasts",
     "ConvergenceError",
+    "Diagnostics",
     "Inference",
     "InputError",
     "Model",
     "PenaltyPath",
     "Problem",
+    "Quantities",
     "RankDeficientError",
     "RatioTest",
     "ReflrError",
     "Run",
     "SeparationError",
     "Status",
+    "TermTests",
     "activations",
     "certify",
     "conventions",

@@ -50,7 +50,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Whether to fit one.
     class_weight : dict or "balanced", optional
         A weight for each label. It multiplies ``sample_weight``.
-    dual, tol, intercept_scaling, random_state, solver, max_iter, verbose, warm_start, n_jobs
+    dual, tol, intercept_scaling, random_state, solver, max_iter, verbose, warm_start, n_jobs : any
         Accepted, with no effect.
     progress : bool, optional
         Whether to show a progress bar. By default one appears after two seconds, on a terminal or

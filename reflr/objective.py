@@ -247,7 +247,11 @@ class MeanObjective(Objective):
         :math:`\lambda / S` and :math:`\alpha / S` for each parameter.
     scores_a_row : int
         1 or, if multinomial, the number of classes.
-    rows, smoothness, row_smoothness, coordinate_smoothness
+    rows : int
+        As in :class:`Objective`.
+    smoothness : float
+        As in :class:`Objective`.
+    row_smoothness, coordinate_smoothness : numpy.ndarray
         As in :class:`Objective`.
 
     Examples

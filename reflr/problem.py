@@ -31,7 +31,9 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Problem(Printable):
-    r"""A logistic regression to be solved: find the :math:`w` and :math:`b` that minimise
+    r"""A logistic regression to be solved: the data, and any penalty.
+
+    It asks for the :math:`w` and :math:`b` that minimise
 
     .. math:: F(w, b) = \sum_i s_i \left[\log(1 + e^{z_i}) - y_i z_i\right]
               + \frac{\lambda}{2} \lVert w \rVert^2 + \alpha \lVert w \rVert_1,

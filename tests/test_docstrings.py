@@ -1,4 +1,4 @@
-"""Everything on the API page says what it takes, what it gives and how it is called."""
+"""Every public object has an API page, which says what it takes and gives, and has an example."""
 
 import ast
 import dataclasses
@@ -6,6 +6,7 @@ import doctest
 import inspect
 import pkgutil
 import re
+import runpy
 import textwrap
 from functools import cached_property
 from pathlib import Path
@@ -13,32 +14,16 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-PAGE = Path(__file__).parents[1] / "docs" / "reference" / "api.md"
-DIRECTIVE = re.compile(r"^\.\. auto(\w+):: ([\w.]+)(\(\))?\n(?: +:([\w-]+): (.+))?", re.MULTILINE)
+import reflr
+
+INDEX = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "_ext" / "api_index.py"))
+PAGES = list(INDEX["entries"]())
+ON_DEMAND = [f"reflr.{name}" for name in reflr._ON_DEMAND]
 HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}$", re.MULTILINE)
 
 
 def is_ours(thing):
     return getattr(thing, "__module__", "").startswith("reflr")
-
-
-def members_of(module):
-    defined = [n for n, v in vars(module).items() if getattr(v, "__module__", 0) == module.__name__]
-    return [name for name in getattr(module, "__all__", defined) if not name.startswith("_")]
-
-
-def on_the_page():
-    """Each object's name, the object, and whether the page shows how to call it."""
-    for kind, name, hidden, option, listed in DIRECTIVE.findall(PAGE.read_text(encoding="utf-8")):
-        thing = pkgutil.resolve_name(name)
-        if kind != "module":
-            yield name, thing, not hidden
-            continue
-        names = listed.split(", ") if option == "members" else members_of(thing)
-        for member in names:
-            is_excluded = option == "exclude-members" and member in listed.split(", ")
-            if callable(getattr(thing, member)) and not is_excluded:
-                yield f"{name}.{member}", getattr(thing, member), True
 
 
 def own_members(cls):
@@ -53,18 +38,13 @@ def methods_of(cls):
     return {n: f for n, f in found.items() if inspect.isroutine(f) and is_ours(f) and callable(f)}
 
 
-SHOWN = {name: thing for name, thing, _ in on_the_page()}
+SHOWN = {page.name: page.thing for page in PAGES}
 CLASSES = {name: thing for name, thing in SHOWN.items() if inspect.isclass(thing)}
 METHODS = {f"{name}.{n}": f for name, cls in CLASSES.items() for n, f in methods_of(cls).items()}
 FUNCTIONS = {name: thing for name, thing in SHOWN.items() if name not in CLASSES} | METHODS
 EVERYTHING = SHOWN | METHODS
 # A record's or an error's parameters are its attributes, and are listed as those.
-CONSTRUCTORS = {
-    name: cls
-    for name, cls, is_called in on_the_page()
-    if is_called and name in CLASSES and is_ours(cls.__init__)
-    if cls.__init__.__code__.co_filename.endswith(".py") and not issubclass(cls, Exception)
-}
+CONSTRUCTORS = {p.name: p.thing for p in PAGES if p.name in CLASSES and p.shows_signature}
 
 
 def sections(thing):
@@ -99,8 +79,28 @@ def readable_attributes(cls):
 
 def test_the_walk_finds_functions_classes_and_methods():
     assert {"reflr.textbook.fit", "reflr.optimizers.sgd", "reflr.Model.predict"} <= set(FUNCTIONS)
-    assert "reflr.Problem" in CONSTRUCTORS
+    assert {"reflr.Problem", "reflr.estimator.LogisticRegression"} <= set(CONSTRUCTORS)
     assert {"direction", "rows"} <= readable_attributes(CLASSES["reflr.SeparationError"])
+
+
+@pytest.mark.parametrize("module", ["reflr", "reflr.inference", *ON_DEMAND])
+def test_every_exported_name_has_a_page(module):
+    exported = pkgutil.resolve_name(module)
+    things = [getattr(exported, name) for name in getattr(exported, "__all__", ())]
+    assert [thing for thing in things if callable(thing) and thing not in SHOWN.values()] == []
+
+
+def test_every_exported_module_has_pages():
+    modules = {f"reflr.{n}" for n in reflr.__all__ if inspect.ismodule(getattr(reflr, n))}
+    assert not {*modules, *ON_DEMAND} - {name.rpartition(".")[0] for name in SHOWN}
+
+
+@pytest.mark.parametrize("name", EVERYTHING)
+def test_every_parameter_and_attribute_has_a_type(name):
+    found = sections(EVERYTHING[name])
+    lines = re.findall(r"^\w.*", found.get("Parameters", "") + found.get("Attributes", ""), re.M)
+    is_enum = hasattr(EVERYTHING[name], "__members__")
+    assert is_enum or [line for line in lines if " : " not in line] == []
 
 
 @pytest.mark.parametrize("name", FUNCTIONS | CONSTRUCTORS)

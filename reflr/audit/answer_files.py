@@ -42,7 +42,13 @@ def grade(
     ----------
     path : str or path
         A JSON file. The guide to testing a solver gives the format.
-    skip, digits, tolerance, progress
+    skip : iterable of str, optional
+        As for :func:`solver`.
+    digits : float, optional
+        As for :func:`solver`.
+    tolerance : float, optional
+        As for :func:`solver`.
+    progress : bool, optional
         As for :func:`solver`.
     float32 : bool, default False
         Whether the solver rounded the features and the weights to float32 first.

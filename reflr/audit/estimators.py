@@ -61,7 +61,9 @@ def estimator(
     alpha, L1_wt : float, optional
         What was passed to statsmodels' ``fit_regularized``, whose result does not keep them.
         ``alpha`` may hold one value a parameter.
-    digits, progress
+    digits : float, default 6
+        As for :func:`coefficients`.
+    progress : bool, optional
         As for :func:`coefficients`.
 
     Returns

@@ -183,7 +183,15 @@ def assert_optimal(
 
     Parameters
     ----------
-    problem, coef, intercept, digits, progress
+    problem : Problem
+        As for :func:`coefficients`.
+    coef : array_like
+        As for :func:`coefficients`.
+    intercept : float or array_like, optional
+        As for :func:`coefficients`.
+    digits : float, default 6
+        As for :func:`coefficients`.
+    progress : bool, optional
         As for :func:`coefficients`.
 
     Raises

@@ -237,7 +237,13 @@ def cases(
 
     Parameters
     ----------
-    skip, float32, digits, tolerance
+    skip : iterable of str, optional
+        As for :func:`solver`.
+    float32 : bool, default False
+        As for :func:`solver`.
+    digits : float, optional
+        As for :func:`solver`.
+    tolerance : float, optional
         As for :func:`solver`.
 
     Returns
