@@ -148,7 +148,7 @@ def _trials(name: str) -> Iterator[Arguments]:
         known = {"X": X, "y": y, "w": np.linspace(0.5, -1, X.shape[1]), "order": order}
         known |= {"rate": 0.5, "strength": 0.1, "steps": steps, "features": 3 * features + 5}
         if name == "radius":  # far from the optimum there is no bound, and near it there is
-            known["w"] = _newton(X, y, 2 * steps - 2)
+            known["w"] = _newton(X, y, min(2 * steps - 2, 8))
         code = _SOLUTIONS[name].__code__
         yield {key: known[key] for key in code.co_varnames[: code.co_argcount]}
 
