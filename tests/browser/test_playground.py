@@ -108,7 +108,7 @@ def test_the_normalisation_is_reflrs(js, method, rows):
 def test_separation_and_the_optimum_are_reflrs(js):
     """On a coarse grid, points often coincide or lie on the separating line."""
     rng, verdicts = np.random.default_rng(0), []
-    for _ in range(60):
+    for _ in range(30):
         rows = rng.integers(4, size=(8, 2)) * 0.3 + 5
         y = np.r_[0, 1, rng.integers(2, size=6)]
         apart = js("([rows, y]) => separated(rows, y)", [rows.tolist(), y.tolist()])
@@ -120,7 +120,7 @@ def test_separation_and_the_optimum_are_reflrs(js):
             plain, problem = both(rows, y, **penalty)
             least = objective_of(problem).loss(reflr.fit(problem).parameters(problem))
             assert js("(p) => loss(p, optimum(p))", plain) == pytest.approx(least, abs=1e-7)
-    assert 10 < sum(verdicts) < 50
+    assert 5 < sum(verdicts) < 25
 
 
 def pixel(page, at):

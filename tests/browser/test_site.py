@@ -163,3 +163,20 @@ def test_a_phone_stacks_two_panels(visit):
     box = upper.bounding_box()
     assert box["height"] == pytest.approx(box["width"], abs=1)
     assert lower.bounding_box()["y"] >= box["y"] + box["height"]
+
+
+def test_a_long_formula_wraps_on_a_phone(visit):
+    page, _ = visit("lessons/sigmoid.html")
+    terms = " + ".join(rf"\frac{{w_{j} x_{j}}}{{1 + e^{{-z}}}}" for j in range(5))
+    page.evaluate(
+        """(formula) => {
+            document.querySelector(".derivation div.math").textContent = formula;
+            return MathJax.typesetPromise();
+        }""",
+        rf"\[ z = {terms} - \log \left( {terms} \right) \]",
+    )
+    assert overflow(page, PHONE, WHOLE_ON_A_PHONE) == []
+    formula = page.locator(".derivation mjx-math").first
+    on_a_phone = formula.bounding_box()["height"]
+    formula.evaluate("(formula) => (formula.style.width = 'max-content')")
+    assert formula.bounding_box()["height"] < on_a_phone / 2
