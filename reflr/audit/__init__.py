@@ -7,6 +7,7 @@ from reflr.audit.estimators import estimator
 from reflr.audit.fits import FitReport, assert_optimal, coefficients
 from reflr.audit.functions import FunctionReport, Miss, function
 from reflr.audit.grading import Grade, Result
+from reflr.audit.loops import LoopReport, training_loop
 from reflr.audit.objectives import ObjectiveReport, Slip, objective
 from reflr.audit.solvers import SolverReport, solver
 from reflr.audit.suite import Case, cases
@@ -19,6 +20,7 @@ __all__ = [
     "FitReport",
     "FunctionReport",
     "Grade",
+    "LoopReport",
     "Miss",
     "ObjectiveReport",
     "Result",
@@ -32,5 +34,6 @@ __all__ = [
     "grade",
     "objective",
     "solver",
+    "training_loop",
     "vectors",
 ]
