@@ -3,8 +3,8 @@
 ``method(objective, start, **options)`` yields the parameters after each step. It never tests for
 convergence, prints or warns: :func:`reflr.train` stops it, records it and judges it.
 
-In the docstrings, f is the mean objective. L bounds its curvature from above, and so is a Lipschitz
-constant of its gradient. μ bounds the curvature from below, and κ = L / μ is the condition number.
+In the docstrings, f is the mean objective. C bounds its curvature from above, and so is a Lipschitz
+constant of its gradient. μ bounds the curvature from below, and κ = C / μ is the condition number.
 """
 
 from reflr.optimizers.coordinates import coordinate_descent

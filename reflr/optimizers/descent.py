@@ -18,8 +18,8 @@ def gradient_descent(
 
     .. math:: v \leftarrow \beta v + \nabla f(w), \qquad w \leftarrow w - \eta v
 
-    With no momentum, any :math:`\eta < 2/L` lowers the loss at every step. The default is
-    :math:`1/L`. Then :math:`f(w_k) - f^* \le L \lVert w_0 - w^* \rVert^2 / (2k)`, and where the
+    With no momentum, any :math:`\eta < 2/C` lowers the loss at every step. The default is
+    :math:`1/C`. Then :math:`f(w_k) - f^* \le C \lVert w_0 - w^* \rVert^2 / (2k)`, and where the
     curvature is at least :math:`\mu`, that gap shrinks by :math:`1 - 1/\kappa` a step. Well-chosen
     momentum turns :math:`\kappa` into :math:`\sqrt\kappa` near the optimum, but may raise the loss
     on the way.

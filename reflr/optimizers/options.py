@@ -15,7 +15,7 @@ from reflr.objective import Objective
 
 _Method = TypeVar("_Method", bound=Callable[..., Iterator[Floats]])
 
-# SGD's default decay takes μ to be L over this. It works up to twice that condition number.
+# SGD's default decay takes μ to be C over this. It works up to twice that condition number.
 ASSUMED_CONDITION = 50
 
 

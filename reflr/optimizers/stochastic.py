@@ -96,14 +96,14 @@ def sag(
     r"""Stochastic average gradient: refresh one row's gradient, and step against the mean of all.
 
     .. math:: g_i \leftarrow \nabla f_i(w) \text{ for a random } i, \qquad
-              w \leftarrow w - \frac{\eta}{n} \sum_j g_j
+              w \leftarrow w - \frac{\eta}{n} \sum_{i=1}^n g_i
 
     The noise fades as the remembered gradients converge, so a constant rate reaches the optimum:
     where the curvature is at least :math:`\mu`, the error falls by a constant factor an epoch.
 
     A stale gradient does most harm where a row's loss is steep, as under a heavy weight. So half of
-    the draws go by each row's Lipschitz constant :math:`L_i`, and the default rate is
-    :math:`1 / (4 \bar L)`, from their mean.
+    the draws go by each row's Lipschitz constant :math:`C_i`, and the default rate is
+    :math:`1 / (4 \bar C)`, from their mean.
 
     Parameters
     ----------
@@ -136,14 +136,14 @@ def sag(
     [0.45]
     """
     n = objective.rows
-    L = objective.row_smoothness
-    rate = rate_or_inverse(rate, 4 * L.mean())
+    C = objective.row_smoothness
+    rate = rate_or_inverse(rate, 4 * C.mean())
     rng = generator(seed)
     w = start
     remembered = memory_for(objective, start)
     while True:
         total = remembered.sum(axis=0)  # afresh each epoch, or its rounding errors would pile up
-        for i in rng.choice(n, size=n, p=chances(L)):
+        for i in rng.choice(n, size=n, p=chances(C)):
             g = objective.gradient(w, np.array([i]))
             total += g - remembered[i]
             remembered[i] = g
@@ -162,7 +162,7 @@ def saga(
     Row :math:`i` is drawn with chance :math:`p_i`, as in SAG, so on average :math:`v` is the true
     gradient. Its noise fades, the zeros become exact, and where the curvature is at least
     :math:`\mu` the error falls by a constant factor an epoch. The default rate is
-    :math:`1 / (6 \bar L)`.
+    :math:`1 / (6 \bar C)`.
 
     Parameters
     ----------
@@ -194,9 +194,9 @@ def saga(
     [0.41]
     """
     n = objective.rows
-    L = objective.row_smoothness
-    p = chances(L)
-    rate = rate_or_inverse(rate, 6 * L.mean())
+    C = objective.row_smoothness
+    p = chances(C)
+    rate = rate_or_inverse(rate, 6 * C.mean())
     rng = generator(seed)
     w = start
     remembered = memory_for(objective, start)
