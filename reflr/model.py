@@ -1,16 +1,18 @@
 """``Model``: coefficients, and the predictions that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from reflr.data.chunks import predicted
 from reflr.data.containers import refuse_where, require_same_index
 from reflr.data.features import column_names, intercept_name, read_matching
 from reflr.data.formulas import Design
-from reflr.data.frames import as_frame, column_named, readable
+from reflr.data.frames import as_frame, column_named, is_dask, readable
 from reflr.data.labels import position_of, read_labels
 from reflr.data.numbers import row_values, row_weights
 from reflr.display import Printable, Table
@@ -26,13 +28,31 @@ MOST_PRINTED_CLASSES = 6  # more columns would not fit a terminal
 CENTRED = 1e-12  # a smaller mean, as a share of the largest term, is lost in the printed digits
 
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _lazy_on_dask(method: _Method) -> _Method:
+    """Let a prediction for a Dask collection be a Dask array, which is not yet computed."""
+
+    @wraps(method)
+    def lazy(model: "Model", X: object, *, offset: object = None) -> Any:
+        if not is_dask(X):
+            return method(model, X, offset=offset)
+        no_rows = np.zeros((0, np.shape(model.coef)[-1]))
+        empty = method(model, no_rows, offset=0 if model.needs_offset else None)
+        return predicted(partial(getattr(Model, method.__name__), model), X, offset, empty)
+
+    return cast(_Method, lazy)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Model(Printable):
     """A fitted logistic regression. It holds no training data.
 
     If the model has names, its methods read any table with named columns by name, and ignore the
     other columns. All else is read by position. A model from a formula takes a raw frame, and
-    builds its columns with the training data's levels and knots.
+    builds its columns with the training data's levels and knots. For a Dask array or frame, a
+    prediction is a Dask array that is not yet computed.
 
     Attributes
     ----------
@@ -94,7 +114,7 @@ class Model(Printable):
         -2.5
         """
         table = np.array(parameters, dtype=np.float64)
-        columns = problem.X.shape[1]
+        columns = problem.in_memory.X.shape[1]
         table = table.reshape(len(problem.classes), -1) if problem.multinomial else table
         intercept = table[..., columns] if problem.intercept else np.zeros(table.shape[:-1])
         return cls(
@@ -164,6 +184,7 @@ class Model(Printable):
         label = self.classes.tolist()[k]
         return Contrasts(others[:, :-1], others[:, -1], classes, label, self.feature_names)
 
+    @_lazy_on_dask
     def decision_function(self, X: object, *, offset: object = None) -> Floats:
         """The log-odds of each row's positive class or, if multinomial, each class's score.
 
@@ -201,6 +222,7 @@ class Model(Printable):
         refuse_where(overflowed, "X", "values so large that the score overflows")
         return z
 
+    @_lazy_on_dask
     def predict_proba(self, X: object, *, offset: object = None) -> Floats:
         """The probability of each class, one column a class in the order of ``classes``.
 
@@ -229,6 +251,7 @@ class Model(Printable):
         """
         return probabilities_at(self.decision_function(X, offset=offset))
 
+    @_lazy_on_dask
     def predict_log_proba(self, X: object, *, offset: object = None) -> Floats:
         """The logarithm of :meth:`predict_proba`, accurate where that rounds to 0 or 1.
 
@@ -257,6 +280,7 @@ class Model(Printable):
         """
         return log_probabilities_at(self.decision_function(X, offset=offset))
 
+    @_lazy_on_dask
     def predict(self, X: object, *, offset: object = None) -> AnyArray:
         """The likeliest label of each row. A tie goes to the later class, so 0.5 is positive.
 
@@ -321,8 +345,8 @@ class Model(Printable):
         >>> model.score([1, 2, 3, 4], [0, 1, 0, 1])
         0.5
         """
-        predicted = self.predict(X, offset=offset)
-        rows = len(predicted)
+        predictions = self.predict(readable(X, "X"), offset=offset)
+        rows = len(predictions)
         labels = read_labels(y, rows)
         weights = row_weights(1 if sample_weight is None else sample_weight, "sample_weight", rows)
         require_same_index(X=X, y=y, sample_weight=sample_weight, offset=offset)
@@ -330,7 +354,7 @@ class Model(Printable):
             raise InputError("The data are empty: there is no row of positive weight to score.")
         known = np.any([labels == label for label in self.classes], axis=0)
         refuse_where(~known & (weights > 0), "y", f"a label outside {self.classes.tolist()}")
-        return float(np.average(predicted == labels, weights=weights))
+        return float(np.average(predictions == labels, weights=weights))
 
     def _terms(self) -> Floats:
         return np.column_stack([np.atleast_2d(self.coef), np.atleast_1d(self.intercept)])

@@ -5,16 +5,18 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import signature
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from reflr import checker
 from reflr.data import hexadecimal
+from reflr.data.chunks import Inputs
 from reflr.data.containers import refuse_where, require_same_index, require_type
 from reflr.data.features import column_names, intercept_name, read_features
 from reflr.data.formulas import Source
-from reflr.data.labels import encode, encode_many, read_labels, read_with_levels
+from reflr.data.frames import is_dask
+from reflr.data.labels import Labels, encode, encode_many, read_labels, read_with_levels
 from reflr.data.limits import MOST_WRITTEN_ENTRIES
 from reflr.data.numbers import Converted, flag, non_negative, row_counts, row_numbers
 from reflr.data.observations import Observations
@@ -25,8 +27,12 @@ from reflr.errors import InputError
 from reflr.families import Binomial, Family, Multinomial
 from reflr.numerics.arrays import AnyArray, Floats, Matrix, read_only
 
+if TYPE_CHECKING:
+    from reflr.chunked import Chunked
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_BY_PASSES = ("fit", "infer")  # the verbs that take rows which Dask holds
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -49,7 +55,8 @@ class Problem(Printable):
     ----------
     X : table
         The features, one row an observation: a list, an array, a SciPy sparse matrix, or any table
-        with named columns, such as a frame or a dict of columns. A 1-D ``X`` is one column.
+        with named columns, such as a frame or a dict of columns. A 1-D ``X`` is one column. A
+        Dask array or frame stays where it is.
     y : column
         Two distinct labels of any one kind or, with ``trials``, counts of successes.
     sample_weight : column or float, optional
@@ -103,6 +110,10 @@ class Problem(Printable):
         A name for each column and for any intercept.
     parameter_names : list of str
         A name for each parameter.
+    chunked : Chunked or None
+        If ``X`` is a Dask array or frame, its chunks. The inputs by row then stay as they were given.
+    in_memory : Problem
+        The problem itself or, if Dask holds its rows, a bounded sample of them.
     data_hash : str
         What the checker prints for a proof file of this problem.
     observations : Observations
@@ -140,6 +151,7 @@ class Problem(Printable):
     clusters: AnyArray | None = None
     strata: AnyArray | None = None
     source: Source | None = None
+    chunked: "Chunked | None" = None
 
     def __init__(
         self,
@@ -158,78 +170,24 @@ class Problem(Printable):
         positive: object = None,
         multinomial: bool = False,
     ) -> None:
-        lost: dict[str, Any] = {}
-        l2 = _read_strength(l2, "l2", lost)
-        l1 = _read_strength(l1, "l1", lost)
-        intercept = flag(intercept, "intercept")
-        multinomial = flag(multinomial, "multinomial")
-        if multinomial:
+        by_row = {"sample_weight": sample_weight, "sampling_weight": sampling_weight}
+        by_row |= {"clusters": clusters, "strata": strata, "trials": trials, "offset": offset}
+        inputs = {"X": X, "y": y} | {name: x for name, x in by_row.items() if x is not None}
+        options = {"l2": l2, "l1": l1, "intercept": intercept, "positive": positive}
+        options["multinomial"] = multinomial
+        if flag(multinomial, "multinomial"):
             _refuse_with_many_classes(trials=trials, offset=offset, positive=positive)
-        features = read_features(X, or_sparse=True)
-        if 0 in features.values.shape:
-            hint = " For an intercept alone, pass a column of ones and intercept=False."
-            hint = hint if features.values.shape[0] else ""
-            raise InputError(f"The data are empty: X has shape {features.values.shape}.{hint}")
-        rows = features.values.shape[0]
-        lost["X"] = features.remainders
-        weights = offsets = totals = None
-        if (given := _read_weights(sample_weight, sampling_weight, rows)) is not None:
-            weights = _noted(given, "sample_weight", lost)
-        if offset is not None:
-            offsets = _noted(row_numbers(offset, "offset", rows), "offset", lost)
-        exists = None if weights is None or weights.all() else weights > 0
-        if multinomial:
-            classes, outcomes = encode_many(read_with_levels(y, rows), exists)
-        elif trials is None:
-            classes, outcomes = encode(read_with_levels(y, rows), exists, positive)
-        elif positive is not None:
+        if positive is not None and trials is not None:
             raise InputError("positive has no meaning with trials: y counts the successes.")
-        else:
-            classes = np.array([0, 1])
-            totals = _noted(row_counts(trials, "trials", rows), "trials", lost)
-            outcomes = _noted(row_counts(y, "y", rows, totals), "y", lost)
-            refuse_where(outcomes > totals, "y", "more successes than trials")
-        drawn = {"sampling_weight": sampling_weight, "clusters": clusters, "strata": strata}
-        require_same_index(
-            X=X, y=y, sample_weight=sample_weight, trials=trials, offset=offset, **drawn
-        )
+        if not any(map(is_dask, inputs.values())):
+            vars(self).update(_read(inputs, options, _classes_in))
+            return
+        from reflr.chunked import read_chunked
 
-        family: Family = Binomial()
-        if multinomial:  # contrasts with a rare class would all share its uncertainty
-            commonest = int(np.bincount(outcomes.astype(np.intp), weights).argmax())
-            family = Multinomial(len(classes), baseline=commonest)
-        observations = Observations(
-            rows=rows_of(features.values, intercept),
-            y=read_only(outcomes),
-            family=family,
-            resolution=features.resolution,
-            weight_factors=() if weights is None else (weights,),
-            offset=offsets,
-            l2=l2,
-            l1=l1,
-        )
-        if exists is not None:
-            observations = observations.take(np.flatnonzero(exists))
-        if totals is not None:
-            observations = _ungroup(observations, totals if exists is None else totals[exists])
-        vars(self).update(
-            X=features.values,
-            y=read_only(outcomes),
-            sample_weight=weights,
-            sampling_weight=None if sampling_weight is None else weights,
-            clusters=_read_groups(clusters, "clusters", rows),
-            strata=_read_groups(strata, "strata", rows),
-            trials=totals,
-            offset=offsets,
-            l2=l2,
-            intercept=intercept,
-            classes=read_only(classes),
-            feature_names=features.names,
-            observations=observations,
-            l1=l1,
-            multinomial=multinomial,
-            remainders=_of_changed_inputs(lost),
-        )
+        chunked = read_chunked(inputs, options)
+        vars(self).update(vars(chunked.sample) | by_row | {"X": X, "y": y, "chunked": chunked})
+        vars(self)["sample_weight"] = sample_weight if sampling_weight is None else sampling_weight
+        del vars(self)["observations"]
 
     @classmethod
     def from_formula(
@@ -284,12 +242,17 @@ class Problem(Printable):
         return altered(problem, source=read.source)
 
     @property
+    def in_memory(self) -> "Problem":
+        """The problem itself or, if Dask holds its rows, a bounded sample of them."""
+        return self.chunked.sample if self.chunked else self
+
+    @property
     def term_names(self) -> list[str]:
         """The names of the columns, then ``intercept`` if there is one.
 
         If a column has that name, the intercept is called ``(intercept)``.
         """
-        names = column_names(self.feature_names, self.X.shape[1])
+        names = column_names(self.feature_names, self.in_memory.X.shape[1])
         return [*names, intercept_name(self.feature_names)] if self.intercept else names
 
     @property
@@ -327,6 +290,8 @@ class Problem(Printable):
         lost = dict(self.remainders or {})
         l2 = self.l2 if l2 is None else _read_strength(l2, "l2", lost)
         l1 = self.l1 if l1 is None else _read_strength(l1, "l1", lost)
+        if self.chunked:
+            return altered(self, l2=l2, l1=l1, chunked=self.chunked.with_penalty(l2, l1))
         return altered(
             self,
             l2=l2,
@@ -340,21 +305,136 @@ class Problem(Printable):
         given |= {"clusters": self.clusters, "strata": self.strata}
         classes = ["classes", f"{len(self.classes):,}"]
         rows = [
-            ["columns", f"{self.X.shape[1]:,}"],
+            ["columns", f"{self.in_memory.X.shape[1]:,}"],
             classes if self.multinomial else ["positive class", repr(self.classes.tolist()[-1])],
             ["intercept", "yes" if self.intercept else "no"],
             ["l2", f"{self.l2:g}"],
             *([["l1", f"{self.l1:g}"]] if self.l1 else []),
             *([name, "yes"] for name, values in given.items() if values is not None),
         ]
-        return Table("Logistic regression problem", ["rows", f"{len(self.y):,}"], rows)
+        count = self.chunked.starts[-1] if self.chunked else len(self.y)
+        return Table("Logistic regression problem", ["rows", f"{count:,}"], rows)
 
 
-def require_problem(problem: object) -> None:
-    """Catch the call that passes ``X`` where a problem belongs."""
+class Known(NamedTuple):
+    """What all the chunks of one problem share."""
+
+    classes: AnyArray
+    family: Family
+    resolution: Floats
+
+
+def chunk_problem(inputs: Inputs, options: Inputs, known: Known | None) -> Problem:
+    """Some rows of a larger problem, which may lack a class. Until that is known, all are alike."""
+
+    def classes_in(labels: Labels, *_: object) -> tuple[AnyArray, Floats, Family]:
+        if known is None:
+            return np.array([0, 1]), np.zeros(len(labels.values)), Binomial()
+        outcomes = np.zeros(len(labels.values))
+        for k, label in enumerate(known.classes[1:], 1):
+            outcomes[labels.values == label] = k
+        return known.classes, outcomes, known.family
+
+    X = inputs["X"]
+    problem = object.__new__(Problem)
+    vars(problem).update(
+        _read(inputs | {"X": X.toarray() if hasattr(X, "toarray") else X}, options, classes_in)
+    )
+    return problem
+
+
+def _classes_in(
+    labels: Labels, weights: Floats | None, options: Inputs
+) -> tuple[AnyArray, Floats, Family]:
+    """The classes, each row's place among them, and the family."""
+    exists = None if weights is None or weights.all() else weights > 0
+    if not options["multinomial"]:
+        return *encode(labels, exists, options["positive"]), Binomial()
+    classes, outcomes = encode_many(labels, exists)
+    # Contrasts with a rare class would all share its uncertainty.
+    commonest = int(np.bincount(outcomes.astype(np.intp), weights).argmax())
+    return classes, outcomes, Multinomial(len(classes), baseline=commonest)
+
+
+def _read(
+    inputs: Inputs, options: Inputs, classes_in: Callable[..., tuple[AnyArray, Floats, Family]]
+) -> dict[str, Any]:
+    """The attributes of a problem, from its ``inputs`` by row and its other ``options``."""
+    is_whole = classes_in is _classes_in  # a chunk may have one class only, or no weight
+    lost: dict[str, Any] = {}
+    l2 = _read_strength(options["l2"], "l2", lost)
+    l1 = _read_strength(options["l1"], "l1", lost)
+    intercept = flag(options["intercept"], "intercept")
+    features = read_features(inputs["X"], or_sparse=True)
+    if 0 in features.values.shape:
+        hint = " For an intercept alone, pass a column of ones and intercept=False."
+        hint = hint if features.values.shape[0] else ""
+        raise InputError(f"The data are empty: X has shape {features.values.shape}.{hint}")
+    rows = features.values.shape[0]
+    lost["X"] = features.remainders
+    weights = offsets = trials = None
+    if (given := _read_weights(inputs, rows, is_whole)) is not None:
+        weights = _noted(given, "sample_weight", lost)
+    if "offset" in inputs:
+        offsets = _noted(row_numbers(inputs["offset"], "offset", rows), "offset", lost)
+    if "trials" in inputs:
+        trials = _noted(row_counts(inputs["trials"], "trials", rows), "trials", lost)
+        outcomes = _noted(row_counts(inputs["y"], "y", rows, trials), "y", lost)
+        refuse_where(outcomes > trials, "y", "more successes than trials")
+        classes = np.array([0, 1])
+        family: Family = Binomial()
+    else:
+        classes, outcomes, family = classes_in(
+            read_with_levels(inputs["y"], rows), weights, options
+        )
+    groups = {name: _read_groups(inputs.get(name), name, rows) for name in ("clusters", "strata")}
+    require_same_index(**inputs)
+    data = Observations(
+        rows=rows_of(features.values, intercept),
+        y=read_only(outcomes),
+        family=family,
+        resolution=features.resolution,
+        weight_factors=() if weights is None else (weights,),
+        offset=offsets,
+        l2=l2,
+        l1=l1,
+    )
+    if weights is not None and not weights.all():
+        data = data.take(np.flatnonzero(weights))
+    if trials is not None:
+        data = _ungroup(data, trials[data.sources()])
+        if is_whole and (not data.y.any() or data.y.all()):
+            absent = "failure" if data.y.any() else "success"
+            raise InputError(f"y has one class only: no row of positive weight has a {absent}.")
+    return groups | {
+        "X": features.values,
+        "y": read_only(outcomes),
+        "sample_weight": weights,
+        "sampling_weight": weights if "sampling_weight" in inputs else None,
+        "trials": trials,
+        "offset": offsets,
+        "l2": l2,
+        "l1": l1,
+        "intercept": intercept,
+        "multinomial": bool(options["multinomial"]),
+        "classes": read_only(classes),
+        "feature_names": features.names,
+        "observations": data,
+        "remainders": _of_changed_inputs(lost),
+    }
+
+
+def require_problem(problem: object, needing_all_rows: str | None = "This") -> None:
+    """Catch the call that passes ``X`` where a problem belongs, or Dask's rows where all are needed."""
     if not isinstance(problem, Problem) and not hasattr(type(problem), "problem"):
         raise _not_a_problem(f"got type {type(problem).__name__}")
     require_type(problem, Problem)
+    if needing_all_rows and getattr(problem, "chunked", None):
+        raise InputError(
+            f"{needing_all_rows} needs all the rows in one place, and this problem's are in Dask "
+            "chunks. There fit, infer and audit.coefficients work. If the rows fit in memory, "
+            "make the problem from their .compute()."
+        )
 
 
 def takes_problem(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -365,7 +445,8 @@ def takes_problem(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
     def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         if not args and first not in kwargs:
             raise _not_a_problem("got none")
-        require_problem(args[0] if args else kwargs[first])
+        name = None if verb.__name__ in _BY_PASSES else verb.__name__
+        require_problem(args[0] if args else kwargs[first], name)
         return verb(*args, **kwargs)
 
     return checked
@@ -385,6 +466,7 @@ def renamed(problem: Problem, names: Sequence[str]) -> Problem:
 
 def written(problem: Problem) -> dict[str, Any]:
     """The problem as a proof file holds it."""
+    require_problem(problem, "data_hash")
     if (entries := problem.X.size + len(problem.y)) > MOST_WRITTEN_ENTRIES:
         raise InputError(
             f"A proof file holds at most {MOST_WRITTEN_ENTRIES:,} entries of X and y, but the "
@@ -441,20 +523,20 @@ def _read_strength(value: object, name: str, lost: dict[str, Any]) -> float:
     return strength
 
 
-def _read_weights(sample_weight: object, sampling_weight: object, rows: int) -> Converted | None:
-    if sample_weight is not None and sampling_weight is not None:
+def _read_weights(inputs: Inputs, rows: int, must_have_any: bool) -> Converted | None:
+    names = [name for name in ("sample_weight", "sampling_weight") if name in inputs]
+    if len(names) > 1:
         raise InputError(
             "Pass sample_weight if a weight counts copies of a row, or sampling_weight if it is a "
             "survey's, but not both."
         )
-    name = "sample_weight" if sampling_weight is None else "sampling_weight"
-    if (given := sample_weight if sampling_weight is None else sampling_weight) is None:
-        return None
-    weights = row_numbers(given, name, rows)
-    refuse_where(weights.values < 0, name, "a negative value")
-    if not weights.values.any():
-        raise InputError(f"The data are empty: every {name} is zero.")
-    return weights
+    for name in names:
+        weights = row_numbers(inputs[name], name, rows)
+        refuse_where(weights.values < 0, name, "a negative value")
+        if must_have_any and not weights.values.any():
+            raise InputError(f"The data are empty: every {name} is zero.")
+        return weights
+    return None
 
 
 def _read_groups(labels: object, name: str, rows: int) -> AnyArray | None:
@@ -475,9 +557,6 @@ def _ungroup(groups: Observations, trials: Floats) -> Observations:
     """k successes in m trials become a positive row of weight k and a negative one of m − k."""
     counts = np.column_stack([trials - groups.y, groups.y])
     group, label = np.nonzero(counts)
-    if not label.any() or label.all():
-        absent = "failure" if label.any() else "success"
-        raise InputError(f"y has one class only: no row of positive weight has a {absent}.")
     split = groups.take(group)
     factors = (*split.weight_factors, counts[group, label])
     return replace(split, y=label.astype(np.float64), weight_factors=factors)

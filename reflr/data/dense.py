@@ -114,7 +114,7 @@ class DenseRows(Rows):
         middle = entries[last // 2] if self.intercept else np.zeros(self.columns)
         farthest = np.maximum(entries[-1] - middle, middle - entries[0])
         quartile = np.maximum(entries[last - last // 4] - middle, middle - entries[last // 4])
-        shift = self._exact_shift(np.where(4 * farthest < np.abs(middle), middle, 0.0))
+        shift = self.exact_shift(np.where(4 * farthest < np.abs(middle), middle, 0.0))
         size = np.minimum(np.where(quartile > 0, quartile, farthest), sys.float_info.max)
         if_constant = np.where(middle != shift, np.abs(middle), 1.0)
         return Survey(middle, shift, np.where(size > 0, size, if_constant))
@@ -129,7 +129,7 @@ class DenseRows(Rows):
         X = X if self.shift is None else X - self.shift[columns]
         return X if self.scale is None else X * self.scale[columns]
 
-    def _exact_shift(self, proposed: Floats) -> Floats:
+    def exact_shift(self, proposed: Floats) -> Floats:
         """Keep those within a factor of 2 of every entry, which subtract exactly (Sterbenz)."""
         places = proposed.nonzero()[0]
 

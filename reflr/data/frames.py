@@ -59,10 +59,21 @@ class Frame:
         return columns
 
 
+def is_dask(data: object) -> bool:
+    """Whether its rows are wherever Dask keeps them."""
+    return type(data).__module__.startswith("dask")
+
+
 def readable(data: Any, what: str) -> Any:
     """The data in a container that can be read more than once, as an Arrow stream cannot."""
     if isinstance(data, np.ndarray | Frame):
         return data
+    if is_dask(data):
+        raise InputError(
+            f"{what} is a Dask collection, and here all the rows would have to be in one place. "
+            "Only Problem(X, y) and a model's predictions take one. If it fits in memory, pass "
+            "its .compute()."
+        )
     if isinstance(data, nw.DataFrame | nw.LazyFrame | nw.Series):
         data = data.to_native()
     if libraries.is_polars_series(data):

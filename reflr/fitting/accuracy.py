@@ -7,8 +7,9 @@ are added the rounding errors of the gradient, carried through H⁻¹. They are 
 to cancel at random, because on sorted or repeated rows they do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from reflr.data.rounding import SINGLE_SHARE_OF_SPREAD, SLACK_ULPS, surveyed_res
 from reflr.data.rows import CHUNK_ROWS
 from reflr.fitting import tuning
 from reflr.fitting.factor import Factor
-from reflr.fitting.factor_steps import FactorSteps
 from reflr.fitting.objective import Point, ScaledObjective
 from reflr.fitting.promise import (
     Assessment,
@@ -29,8 +29,16 @@ from reflr.fitting.promise import (
 from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats, floats, spans
 
 
+class Steps(Protocol):
+    """What the estimate needs of a search, as :class:`~reflr.fitting.factor_steps.FactorSteps` has."""
+
+    newton_step: Floats
+    decrement: float
+    drift: float
+
+
 @dataclass(frozen=True)
-class _RowErrors:
+class RowErrors:
     """What the rows contribute to the estimate, with weights s, residuals r and rows a."""
 
     reach: float  # R
@@ -40,9 +48,19 @@ class _RowErrors:
 
 
 class ErrorEstimate:
-    """The errors of the iterates that share one factor, and so have nearly the same scores."""
+    """The errors of the iterates that share one factor, and so have nearly the same scores.
 
-    def __init__(self, objective: ScaledObjective, factor: Factor, point: Point) -> None:
+    If the objective has only a sample of the rows, the last two arguments are of all of them.
+    """
+
+    def __init__(
+        self,
+        objective: ScaledObjective,
+        factor: Factor,
+        point: Point,
+        odds: float | None = None,
+        least_weight: float | None = None,
+    ) -> None:
         data = objective.data
         hessian = factor.hessian
         self.objective = objective
@@ -51,7 +69,8 @@ class ErrorEstimate:
         reported = objective.reported(factor.root)
         self.reported_deviations = np.sqrt(np.square(reported).sum(axis=0))
         self._reported = reported.reshape(len(reported), -1)
-        self.odds_against = odds_against(objective, point.z)
+        self.odds_against = odds or odds_against(objective, point.z)
+        self._least_weight = least_weight or objective.weight.min()
         # sqrt(Σ s c a²) for each column as it stands, uncentred.
         self.norms = data.table(hessian.norms)
         if data.l2:
@@ -69,16 +88,16 @@ class ErrorEstimate:
         """For each reported parameter, how it answers to each entry of the gradient."""
         return self._reported.T @ self.factor.root.reshape(self._reported.shape)
 
-    def is_at_noise_floor(self, point: Point, steps: FactorSteps) -> bool:
+    def is_at_noise_floor(self, point: Point, steps: Steps) -> bool:
         """Whether ν is so small that rounding alone could have made it."""
         errors = sum_errors(self.objective, point.theta, self.norms * self.root_curvature)
         of_sums = np.hypot.reduce(self.deviations * errors, axis=None)
         return not steps.decrement > self.least_decrement + of_sums
 
-    def quick(self, point: Point, steps: FactorSteps, terms: Floats | None = None) -> Assessment:
+    def quick(self, point: Point, steps: Steps, terms: Floats | None = None) -> Assessment:
         """From the sums at hand, by the triangle and Cauchy–Schwarz inequalities."""
         objective = self.objective
-        largest = np.sqrt(self.factor.hessian.squares / objective.weight.min())
+        largest = np.sqrt(self.factor.hessian.squares / self._least_weight)
         largest += np.abs(objective.scaling.centre)
         largest[objective.data.columns :] = 1.0
         # A margin is of two scores at most, which this sum covers with self-concordance's factor.
@@ -86,46 +105,38 @@ class ErrorEstimate:
         noise = self._noise()
         terms = self.norms * np.sqrt(self.odds_against) if terms is None else terms
         return self._assess(
-            point, steps, _RowErrors(reach, terms, noise, noise * self.reported_deviations)
+            point, steps, RowErrors(reach, terms, noise, noise * self.reported_deviations)
         )
 
-    def sharp(self, point: Point, steps: FactorSteps) -> Assessment:
+    def sharp(self, point: Point, steps: Steps) -> Assessment:
         """From more passes, which follow each row's own error to each parameter."""
         objective = self.objective
-        family = objective.family
-        r = objective.residuals(point.z)
-        terms = term_sizes(objective, r)
+        terms = term_sizes(objective, objective.residuals(point.z))
         if (assessment := self.quick(point, steps, terms)).is_final:
             return assessment
-        c = family.of_rivals(objective.curvatures(point.z), objective.data.y)
-        error = 2 * EPSILON * family.of_rivals(np.abs(r), objective.data.y) + self.score_error * c
-        lengths = row_lengths(objective, self.factor)
-        # The bound may leave out any rows: those with no curvature, unless a step could bring some.
-        stays_flat = 4 * steps.decrement * lengths < np.abs(objective.margins(point.z))
-        reach = family.self_concordance * lengths.max(where=(c > 0) | ~stays_flat, initial=0)
-        noise = (error * lengths).sum(where=error > 0)
-        if objective.data.scores == 1 or objective.data.free.size <= tuning.FOLLOWED_PARAMETERS:
-            carried = self._carried(error)
-        else:
-            noise = min(noise, self._noise())
-            carried = noise * self.reported_deviations
-        return self._assess(point, steps, _RowErrors(reach, terms, noise, carried))
+        rows = row_errors(
+            objective, point.z, self.factor, self.followed, self.score_error, steps.decrement
+        )
+        return self.from_rows(point, steps, rows)
+
+    @property
+    def followed(self) -> Floats | None:
+        """The ``responses``, unless there are too many to follow each row's error through."""
+        data = self.objective.data
+        is_few = data.scores == 1 or data.free.size <= tuning.FOLLOWED_PARAMETERS
+        return self.responses if is_few else None
+
+    def from_rows(self, point: Point, steps: Steps, rows: RowErrors) -> Assessment:
+        """From what :func:`row_errors` found."""
+        if self.followed is None:
+            noise = min(rows.decrement, self._noise())
+            rows = replace(rows, decrement=noise, carried=noise * self.reported_deviations)
+        return self._assess(point, steps, rows)
 
     def _noise(self) -> float:
         return float(self.score_error * self.root_curvature + EPSILON * np.sqrt(self.odds_against))
 
-    def _carried(self, error: Floats) -> Floats:
-        """The most that these errors of the rows' residuals can do to each reported parameter."""
-        objective = self.objective
-        carried = np.zeros(len(self.responses))
-        for span in _short_spans(objective, len(carried)):
-            z = objective.rows.block(span).times(self.responses.reshape(-1, objective.data.width))
-            moves = objective.margins(z.reshape(len(carried), objective.data.scores, -1), span)
-            matters = error[:, span] > 0
-            carried += np.abs(moves[:, matters]) @ error[:, span][matters]
-        return carried.reshape(self.deviations.shape)
-
-    def _assess(self, point: Point, steps: FactorSteps, rows: _RowErrors) -> Assessment:
+    def _assess(self, point: Point, steps: Steps, rows: RowErrors) -> Assessment:
         objective = self.objective
         of_sums = sum_errors(objective, point.theta, rows.terms)
         decrement = steps.decrement + rows.decrement
@@ -150,7 +161,7 @@ class ErrorEstimate:
             errors=errors,
         )
 
-    def _overlaps(self, decrement: float, rows: _RowErrors) -> bool:
+    def _overlaps(self, decrement: float, rows: RowErrors) -> bool:
         """Along a separating direction, moving every entry by its slack adds to ν."""
         scaling = self.objective.scaling
         data = self.objective.data
@@ -172,6 +183,39 @@ class ErrorEstimate:
             by_score.max() if objective.data.l1 else by_score[objective.family.free_scores].min()
         )
         return bool(self.root_curvature * least < tuning.INDEPENDENT_BELOW)
+
+
+def row_errors(
+    objective: ScaledObjective,
+    z: Floats,
+    factor: Factor,
+    responses: Floats | None,
+    score_error: float,
+    decrement: float,
+) -> RowErrors:
+    """What these rows contribute. Their errors are carried only if there are ``responses``."""
+    family = objective.family
+    r = objective.residuals(z)
+    c = family.of_rivals(objective.curvatures(z), objective.data.y)
+    error = 2 * EPSILON * family.of_rivals(np.abs(r), objective.data.y) + score_error * c
+    lengths = row_lengths(objective, factor)
+    # The bound may leave out any rows: those with no curvature, unless a step could bring some.
+    stays_flat = 4 * decrement * lengths < np.abs(objective.margins(z))
+    reach = family.self_concordance * lengths.max(where=(c > 0) | ~stays_flat, initial=0)
+    noise = (error * lengths).sum(where=error > 0)
+    carried = np.zeros(()) if responses is None else _carried(objective, responses, error)
+    return RowErrors(reach, term_sizes(objective, r), noise, carried)
+
+
+def _carried(objective: ScaledObjective, responses: Floats, error: Floats) -> Floats:
+    """The most that these errors of the rows' residuals can do to each reported parameter."""
+    carried = np.zeros(len(responses))
+    for span in _short_spans(objective, len(carried)):
+        z = objective.rows.block(span).times(responses.reshape(-1, objective.data.width))
+        moves = objective.margins(z.reshape(len(carried), objective.data.scores, -1), span)
+        matters = error[:, span] > 0
+        carried += np.abs(moves[:, matters]) @ error[:, span][matters]
+    return carried.reshape(objective.data.free.shape)
 
 
 def row_lengths(objective: ScaledObjective, factor: Factor) -> Floats:

@@ -55,6 +55,18 @@ class Hessian:
     score_squares: float
     squares: Floats
 
+    def __add__(self, other: "Hessian") -> "Hessian":
+        """That of both sets of rows."""
+        by_qr = self.method is Method.QR
+        return Hessian(
+            self.method,
+            stacked_qr(self.matrix, other.matrix) if by_qr else self.matrix + other.matrix,
+            np.hypot(self.norms, other.norms),
+            self.curvature + other.curvature,
+            self.score_squares + other.score_squares,
+            self.squares + other.squares,
+        )
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -81,13 +93,11 @@ class Factor:
 class HessianMatrix:
     """H with a little added to its diagonal, which gives dependent columns some curvature."""
 
-    def __init__(
-        self, objective: ScaledObjective, z: Floats, method: Method, damping: float
-    ) -> None:
+    def __init__(self, objective: ScaledObjective, hessian: Hessian) -> None:
         self.data = objective.data
         self.centre = objective.scaling.centre
-        self.H = hessian_at(objective, z, method, damping).matrix
-        diagonal = self.H.diagonal() * (1 + tuning.DIAGONAL_SHARES[method])
+        self.H = hessian.matrix
+        diagonal = self.H.diagonal() * (1 + tuning.DIAGONAL_SHARES[hessian.method])
         np.fill_diagonal(self.H, np.where(diagonal > 0, diagonal, 1.0))
 
     def times(self, v: Floats) -> Floats:
@@ -180,7 +190,7 @@ def factorise(
     """The factor by the first method that is accurate enough, or ``None`` if H is singular."""
     for method in list(Method)[cheapest:]:
         hessian = hessian_at(objective, z, method, damping)
-        if factor := _inverted(objective, hessian, None if damping else z):
+        if factor := inverted(objective, hessian, None if damping else z):
             return factor
     return None
 
@@ -215,10 +225,11 @@ def updated(objective: ScaledObjective, z: Floats, factor: Factor) -> Factor | N
         curvature=old.curvature + (after.curvature - before.curvature),
         score_squares=old.score_squares + max(after.score_squares - before.score_squares, 0),
     )
-    return _inverted(objective, hessian, np.where(moved, z, factor.z))
+    return inverted(objective, hessian, np.where(moved, z, factor.z))
 
 
-def _inverted(objective: ScaledObjective, hessian: Hessian, z: Floats | None) -> Factor | None:
+def inverted(objective: ScaledObjective, hessian: Hessian, z: Floats | None) -> Factor | None:
+    """The factor of this Hessian, unless it is singular as far as its method can tell."""
     by_qr = hessian.method is Method.QR
     try:
         inverse = triangular_inverse(hessian.matrix if by_qr else cholesky(hessian.matrix)).T

@@ -72,16 +72,19 @@ class ScaledObjective:
         return np.ravel(sum(parts))
 
     def at(self, theta: Floats) -> Point:
-        """One pass, which forms the scores and the gradient while each block is in cache."""
+        z, parts = self.scores_and_sums(theta)
+        gradient = sum(parts[1:], parts[0]) if len(parts) <= 2 else accurate_sum(np.array(parts))
+        return Point(theta, z, gradient + self.ridge_times(theta) + self.linear, self.precision)
+
+    def scores_and_sums(self, theta: Floats) -> tuple[Floats, list[Floats]]:
+        """One pass, which forms the scores and the loss's gradient while each block is in cache."""
         z = np.empty((len(theta), len(self.data)))
 
         def gradient_parts(span: slice, block: Block) -> list[Floats]:
             z[:, span] = self._scores(theta, span, block)
             return self._sums(self.residuals(z[:, span], span), span, block)
 
-        parts = [part for each in self.rows.map(gradient_parts, len(theta)) for part in each]
-        gradient = sum(parts[1:], parts[0]) if len(parts) <= 2 else accurate_sum(np.array(parts))
-        return Point(theta, z, gradient + self.ridge_times(theta) + self.linear, self.precision)
+        return z, [part for each in self.rows.map(gradient_parts, len(theta)) for part in each]
 
     def value(self, theta: Floats, z: Floats) -> float:
         """The objective itself. Searches go by slopes, which keep more digits near the optimum."""
@@ -164,11 +167,16 @@ class ScaledObjective:
 
 
 @np.errstate(all="ignore")
-def scaled_objective(data: Observations) -> ScaledObjective:
-    scaling = scaling_for(data)
+def scaled_objective(data: Observations, scaling: Scaling | None = None) -> ScaledObjective:
+    """In the coordinates that suit these data, unless they are to share some."""
+    scaling = scaling or scaling_for(data)
     weight = np.ones(len(data))
-    for factor in data.weight_factors:
-        weight *= np.ldexp(factor, -np.frexp(factor.max())[1])
+    exponent = scaling.weight_exponent
+    for factor in data.weight_factors:  # each is scaled first, lest their product overflow
+        size = np.frexp(factor.max())[1]
+        weight *= np.ldexp(factor, -size)
+        exponent += size
+    weight = np.ldexp(weight, exponent) if exponent else weight
     columns = slice(data.columns)
     rows = data.rows.rescaled(scaling.shift[columns], scaling.scale[columns])
     ridge = _scaled_strengths(data.l2, scaling, 2, data.columns)
@@ -196,6 +204,12 @@ def distance(z: Floats, other: Floats) -> float:
         return float(change.flat[farthest])
     bounds = (-FLAT_BEYOND, FLAT_BEYOND)
     return float(np.abs(z.clip(*bounds) - other.clip(*bounds)).max())
+
+
+def lasso_slope(strengths: Floats, theta: Floats, step: Floats, length: float) -> float:
+    """Along a step. At a kink, it is the slope on arriving, or on leaving the start."""
+    signs = np.sign(np.where(theta, theta, -step if length else step))
+    return float(np.vdot(strengths * signs, step))
 
 
 class ObjectiveLine:
@@ -226,9 +240,8 @@ class ObjectiveLine:
         else:
             slope = np.vdot(objective.ridge_times(theta) + objective.linear, step)
             slope += self._slope_of_loss(length)
-        if objective.data.l1:  # at a kink, it is the slope on arriving, or on leaving the start
-            signs = np.sign(np.where(theta, theta, -step if length else step))
-            slope += np.vdot(objective.lasso * signs, step)
+        if objective.data.l1:
+            slope += lasso_slope(objective.lasso, theta, step, length)
         return np.float64(slope)
 
     def _theta(self, length: float) -> Floats:

@@ -147,6 +147,11 @@ OVERLAP_ROWS = 4  # a parameter, added each round: from 2 on, random rows are se
 OVERLAP_ROUNDS = 6  # a sample that is still separated then suggests that all the rows are
 BUILT_PAIRS = 2**15  # at a time, for exact margins: some tens of megabytes
 
+# Rows that Dask holds
+MOST_PASSES = 60  # Newton steps: ordinary data take 3 or 4, and a far outlier some dozens
+REUSED_DRIFT = 0.01  # within it, a step by the last Hessian still gains two digits
+MOST_LISTED_ROWS = 100_000  # of those that a direction separates, so that the client stays small
+
 # The rows that a proof's bound uses
 COVERAGE = 12  # a row is drawn with this many times its leverage, which covers every direction
 FEWEST_PROOF_ROWS = 200  # so few cost nothing, and a larger subset gives a tighter bound

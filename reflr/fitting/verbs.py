@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from reflr.chunked import Chunked
 from reflr.data.limits import (
     MOST_CERTIFIED_DIGITS,
     MOST_CERTIFIED_PARAMETERS,
@@ -16,9 +17,10 @@ from reflr.data.limits import (
 )
 from reflr.data.numbers import whole_number
 from reflr.display.progress import shows_progress
-from reflr.errors import InputError
+from reflr.errors import ConvergenceError, InputError
 from reflr.fitting.attempts import Attempt, best_attempt, first_attempt
 from reflr.fitting.certificate import Certificate
+from reflr.fitting.chunked.verbs import optimum_of
 from reflr.fitting.conversion import fit_as_given, require_unchanged
 from reflr.fitting.existence.refusals import not_unique, require_optimum, tied, too_few_rows
 from reflr.fitting.lasso.search import Optimum, optimum
@@ -84,9 +86,21 @@ def fit(problem: Problem, *, progress: bool | None = None) -> Model:
 
 def fit_from(problem: Problem, near: Floats | None) -> Model:
     """:func:`fit`, perhaps sooner for starting at ``near``, in the order of ``parameter_names``."""
+    if problem.chunked:
+        return _fit_by_passes(problem.chunked)
     if problem.remainders:
         return fit_as_given(problem, near, _fit_in_float64)
     return _fit_in_float64(problem, near)
+
+
+def _fit_by_passes(chunked: Chunked) -> Model:
+    try:
+        _, attempt, is_unique = optimum_of(chunked)
+    except ConvergenceError:
+        if not chunked.is_whole:
+            raise
+        return fit_from(chunked.sample, None)  # the rows are so few that balls can have them all
+    return replace(_model(chunked.sample, attempt.answer()), unique=is_unique)
 
 
 def _fit_in_float64(problem: Problem, near: Floats | None) -> Model:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from reflr.data.chunks import renumbered
 from reflr.data.containers import only_column, refuse_where, require_same_index
 from reflr.data.features import Features, read_features
 from reflr.data.formulas.building import learned, offsets_in
@@ -97,7 +98,7 @@ class Reading:
         try:
             yield
         except InputError as error:
-            text = re.sub(r"(?<=\bin row )\d+", lambda row: str(self.rows[int(row[0])]), str(error))
+            text = renumbered(str(error), self.rows.item)
             option = re.split("[ ']", text)[0]
             if option in self._titles:
                 title, rest = self._titles[option], text.removeprefix(option)

@@ -1,5 +1,6 @@
 """The verdicts as errors that name the columns, count the rows and give the remedy."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
@@ -50,9 +51,9 @@ def require_optimum(problem: Problem, attempt: Attempt) -> None:
     overlaps = attempt.assessment.overlaps
     is_independent = overlaps and attempt.assessment.independent
     if not is_independent and (found := relations(with_spread_slack(data))):
-        raise _rank_deficient(problem, found)
+        raise rank_deficient(problem, found)
     if not overlaps and (separation := find_separation(data, attempt)):
-        raise _separated(problem, separation)
+        raise separated(problem, separation, tally_of(data, separation.separated))
 
 
 def not_unique(problem: Problem, movable: Mask, rounded: bool) -> RankDeficientError:
@@ -83,7 +84,8 @@ def tied(problem: Problem, ties: Mask) -> ConvergenceError:
     )
 
 
-def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientError:
+def rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientError:
+    """The error for these relations."""
     groups = [np.flatnonzero(relation.vector).tolist() for relation in found]
     rounded = not all(relation.exact for relation in found)
     columns = problem.X.shape[1]
@@ -109,22 +111,49 @@ def _rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErr
     )
 
 
-def _separated(problem: Problem, separation: Separation) -> SeparationError:
+@dataclass(frozen=True)
+class Tally:
+    """What a direction does to the rows.
+
+    Attributes:
+        rows: Those that it separates, or the first of them. There are ``count`` among the ``total``.
+        overlapping: For each class, whether it is on the boundary with another in some row.
+        ruled_out: For each class, whether it is ruled out in some row.
+    """
+
+    rows: Indices
+    count: int
+    total: int
+    overlapping: Mask
+    ruled_out: Mask
+
+
+def tally_of(data: Observations, is_separated: Mask) -> Tally:
+    """From whether the direction separates each pair."""
+    rows = np.unique(data.sources()[is_separated.reshape(-1, len(data)).any(axis=0)])
+    own, rival = classes_of_pairs(data)
+    classes = np.arange(data.family.classes)
+    overlapping = np.isin(classes, own[~is_separated]) | np.isin(classes, rival[~is_separated])
+    ruled_out = np.isin(classes, rival[is_separated])
+    return Tally(rows, len(rows), data.distinct_rows, overlapping, ruled_out)
+
+
+def separated(problem: Problem, separation: Separation, tally: Tally) -> SeparationError:
+    """The error for this direction."""
     data = problem.observations
-    separated = separation.separated.reshape(-1, len(data))
-    rows = np.unique(data.sources()[separated.any(axis=0)])
-    total = data.distinct_rows
+    rows = tally.rows
+    total = tally.total
     direction = data.family.centred(data.table(separation.direction) + Fraction(0))
     sizes = np.abs(direction).max(axis=0)
     involved = [j for j in range(data.columns) if sizes[j]]
     subject = _names(problem, involved)
     subject = f"a combination of {subject}" if len(involved) > 1 else f"column {subject}"
-    complete = bool(separated.all())
+    complete = not tally.overlapping.any()
     rounded = not separation.exact
-    count = f"all {total:,} rows" if complete else f"{len(rows):,} of the {total:,} rows"
+    count = f"all {total:,} rows" if complete else f"{tally.count:,} of the {total:,} rows"
     classes: list[object] = []
     if problem.multinomial:
-        classes, effect = _effect_on_classes(problem, separated, count)
+        classes, effect = _effect_on_classes(problem, tally, count)
     else:
         rest = "" if complete else ", and the rest lie on its boundary"
         effect = f"predicts the class of {count} perfectly{rest}"
@@ -144,28 +173,20 @@ def _separated(problem: Problem, separation: Separation) -> SeparationError:
     )
 
 
-def _pure_cells(problem: Problem, separated: Indices) -> str:
+def _pure_cells(problem: Problem, rows: Indices) -> str:
     labels = [*map(repr, problem.classes.tolist())]
     if not problem.multinomial:
         named = "negative ({})", "positive ({})"
         labels = [each.format(label) for each, label in zip(named, labels, strict=True)]
-    return (
-        pure_cells(problem.source, problem.observations, labels, separated)
-        if problem.source
-        else ""
-    )
+    return pure_cells(problem.source, problem.observations, labels, rows) if problem.source else ""
 
 
-def _effect_on_classes(problem: Problem, separated: Mask, count: str) -> tuple[list[object], str]:
+def _effect_on_classes(problem: Problem, tally: Tally, count: str) -> tuple[list[object], str]:
     """The classes that stand apart from all others or, if none does, those that are ruled out."""
-    data = problem.observations
-    labels = problem.classes.tolist()
-    own, rivals = (each.reshape(separated.shape) for each in classes_of_pairs(data))
-    overlapping = np.union1d(rivals[~separated], own[~separated])
-    if apart := [label for k, label in enumerate(labels) if k not in overlapping]:
+    if apart := problem.classes[~tally.overlapping].tolist():
         each = "each of the classes" if len(apart) > 1 else "the class"
         return apart, f"separates {each} {listing([*map(repr, apart)])} from all the others"
-    ruled_out = [labels[k] for k in np.unique(rivals[separated])]
+    ruled_out = problem.classes[tally.ruled_out].tolist()
     each = "one or more of the classes" if len(ruled_out) > 1 else "the class"
     return ruled_out, f"rules out {each} {listing([*map(repr, ruled_out)])} in {count}"
 

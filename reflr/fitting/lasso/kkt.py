@@ -9,6 +9,7 @@ from reflr.data.rows import Block, Rows
 from reflr.fitting.attempts import Attempt
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.lasso.ties import Move, moves_among, spanned
+from reflr.fitting.objective import ScaledObjective
 from reflr.fitting.tuning import KKT_SAFETY, WIDEST_TIE
 from reflr.numerics.arrays import EPSILON, Floats, Indices, Mask, widened
 
@@ -40,19 +41,28 @@ class Conditions:
 
 def conditions_at(active: ActiveSet, attempt: Attempt) -> Conditions:
     """At the end of an accurate attempt on the active set."""
+    has_zero = (active.signs == 0).any(axis=0)[: active.objective.data.columns]
+    sums = slope_sums(active.objective, attempt.scores, np.flatnonzero(has_zero))
+    return conditions_from(active, sums, attempt.assessment.decrement)
+
+
+def slope_sums(objective: ScaledObjective, z: Floats, needed: Indices) -> Floats:
+    """Tables of Σ r a and Σ |r| a², for at least the ``needed`` columns a, and one full of Σ |r|."""
+    r = objective.residuals(z)
+    g, squares = _sums(objective.rows, r, needed)
+    return np.array([g, squares, np.full_like(g, np.abs(r).sum())])
+
+
+def conditions_from(active: ActiveSet, sums: Floats, decrement: float) -> Conditions:
+    """From :func:`slope_sums` at a point that is within ``decrement`` of the active set's optimum."""
     objective = active.objective
     data = objective.data
-    r = objective.residuals(attempt.scores)
-
     at_zero = (active.signs == 0) & (np.arange(data.width) < data.columns)
-    g, squares = _sums(objective.rows, r, np.flatnonzero(at_zero.any(axis=0)))
+    g = sums[0]
     # |r| is at least the curvature, so Cauchy–Schwarz bounds every kind of error by these.
-    norms = np.sqrt(squares)
-    total = np.sqrt(np.abs(r).sum())
+    norms, total = np.sqrt(sums[1:])
     excess = np.where(at_zero, np.abs(g) - objective.lasso, -np.inf)
-    error = np.where(
-        at_zero, KKT_SAFETY * norms * (attempt.assessment.decrement + 2 * EPSILON * total), 0
-    )
+    error = np.where(at_zero, KKT_SAFETY * norms * (decrement + 2 * EPSILON * total), 0)
     conditions = Conditions(excess, error, -np.sign(g))
     if data.l2:
         return conditions

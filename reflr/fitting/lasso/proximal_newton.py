@@ -7,7 +7,7 @@ Saunders (2014), "Proximal Newton-type methods for minimizing composite function
 import numpy as np
 
 from reflr.fitting import tuning
-from reflr.fitting.factor import HessianMatrix, Method, cheapest_method, damping_at
+from reflr.fitting.factor import HessianMatrix, Method, cheapest_method, damping_at, hessian_at
 from reflr.fitting.interior_point import interior_point
 from reflr.fitting.lasso.proximal_gradient import accelerated
 from reflr.fitting.objective import Point, ScaledObjective, distance
@@ -54,7 +54,7 @@ def proposal(objective: ScaledObjective, near: Floats | None) -> Floats:
 
 
 def _minimised(objective: ScaledObjective, theta: Floats, close: float) -> Floats:
-    steps = _ProximalSteps(objective, close)
+    steps = ProximalSteps(objective, close)
     point = objective.at(theta)
     iterates = newton(point, steps, objective.line, tuning.MOST_STEPS, tuning.TRUSTED_MOVE)
     for iterate in iterates:
@@ -63,12 +63,15 @@ def _minimised(objective: ScaledObjective, theta: Floats, close: float) -> Float
     return iterate.point.theta
 
 
-class _ProximalSteps:
+class ProximalSteps:
     """Solves for each step, until one has moved no score by more than ``close``."""
 
     def __init__(self, objective: ScaledObjective, close: float) -> None:
         self.objective = objective
         self.close = close
+        self.hessian: HessianProducts | HessianMatrix
+        self._made_at: Floats
+        self._most_rounds = tuning.MOST_SIGN_CHANGES
         self._count = 0
         self._factorisations = 0.0  # counted in those of the whole Hessian
         self._progress = tuning.FIRST_PROGRESS * objective.total_weight
@@ -78,9 +81,7 @@ class _ProximalSteps:
         objective = self.objective
         if not moved or max(moved, self._shifted) <= self.close:
             return None
-        is_due = self._count in (0, tuning.PATIENCE)
-        if is_due or distance(point.z, self._made_at) > tuning.TRUSTED_DRIFT:
-            self._make_hessian(point.z)
+        self.update_hessian(point)
         self._count += 1
         try:
             target = self._lowest(point.theta, point.gradient)
@@ -106,24 +107,28 @@ class _ProximalSteps:
         data = self.objective.data
         if len(data) < data.parameters and data.scores > 1:  # else the Hessians cost far more
             self._factorisations += (np.count_nonzero(free) / data.parameters) ** 3
-        return -self._hessian.solve_among(free, slope)
+        return -self.hessian.solve_among(free, slope)
 
-    def _make_hessian(self, z: Floats) -> None:
+    def update_hessian(self, point: Point) -> None:
+        """Make it anew if the scores have moved far, or if float32 may be holding the search back."""
+        z = point.z
+        is_due = self._count in (0, tuning.PATIENCE)
+        if not (is_due or distance(z, self._made_at) > tuning.TRUSTED_DRIFT):
+            return
         objective = self.objective
         data = objective.data
         self._made_at = z
-        self._hessian: HessianProducts | HessianMatrix
         if products_suit(data) and (
             data.rows.is_sparse or data.parameters > tuning.LARGEST_PROXIMAL
         ):
-            self._hessian = HessianProducts(objective, z)
+            self.hessian = HessianProducts(objective, z)
             self._most_rounds = tuning.ROUGH_SIGN_CHANGES
             return
         is_tall = len(data) > tuning.ROWS_A_PARAMETER * data.parameters
         single = is_tall and self._count < tuning.PATIENCE
         method = cheapest_method(objective) if single else Method.CHOLESKY_64
-        self._hessian = HessianMatrix(objective, z, method, damping_at(z, self._progress))
-        self._most_rounds = tuning.MOST_SIGN_CHANGES
+        damping = damping_at(z, self._progress)
+        self.hessian = HessianMatrix(objective, hessian_at(objective, z, method, damping))
 
     def _lowest(self, w: Floats, g: Floats) -> Floats:
         """The lowest point of the parabola plus the L1 term, by an active-set method.
@@ -166,7 +171,7 @@ class _ProximalSteps:
         halves = 0.5 ** np.arange(tuning.MOST_HALVINGS)
         for length in [*halves[halves > first], first]:
             change = floats(np.where(crossings <= length, -w, length * step))
-            product = self._hessian.times(change)
+            product = self.hessian.times(change)
             if np.vdot(slope + product / 2, change) < 0:
                 break
         return change, product

@@ -1,0 +1,237 @@
+"""A problem whose rows stay where Dask keeps them.
+
+Each chunk is read as a small :class:`Problem` of its own, and a pass adds up a function of those.
+The client holds only a bounded *sample* of the rows, which is an ordinary problem too.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reflr.data.categories import declared_levels
+from reflr.data.chunks import Chunks, Inputs, aligned, renumbered
+from reflr.data.containers import only_column
+from reflr.data.features import Features
+from reflr.data.labels import read_labels
+from reflr.data.limits import MOST_CLASSES, MOST_FITTED_PARAMETERS
+from reflr.errors import InputError
+from reflr.numerics.arrays import AnyArray, Floats, Indices, dense, evenly_spaced
+from reflr.problem import Known, Problem, chunk_problem
+
+SAMPLED_ENTRIES = 4_000_000  # 32 MB, which puts the first scores within about 0.1 of the optimum's
+ROWS_A_COLUMN = 10  # but a sample of wide data needs this many, to have an optimum of its own
+
+Rows = dict[str, AnyArray]  # some rows of each input, as arrays, and their numbers under "row"
+
+
+@dataclass(frozen=True)
+class Chunked:
+    """The chunks, how to read them, and the sample.
+
+    Attributes:
+        options: Those of the problem that are the same for all rows.
+        starts: The number of each chunk's first row, and last the number of rows.
+        weight: The total of the rows' weights times their trials.
+        held: The rows of the sample.
+    """
+
+    chunks: Chunks
+    options: dict[str, Any]
+    starts: Indices
+    weight: float
+    held: Rows
+    sample: Problem
+    known: Known
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample has every row."""
+        return len(self.sample.y) == self.starts[-1]
+
+    def total(
+        self,
+        function: Callable[[Problem], Any],
+        add: Callable[[Sequence[Any]], Any] = sum,
+        finish: Callable[[Any], Any] = lambda total: total,
+    ) -> Any:
+        """One pass: a function of each chunk in which any row takes part, added up."""
+        return self.numbered(partial(_unnumbered, function), add, finish)
+
+    def numbered(
+        self,
+        function: Callable[[Problem, int], Any],
+        add: Callable[[Sequence[Any]], Any],
+        finish: Callable[[Any], Any] = lambda total: total,
+    ) -> Any:
+        """The same for any chunk with rows, of which the function is also told the first's number."""
+        each = partial(_applied, function, self.starts, self.options, self.known)
+        return self.chunks.total(each, partial(_of_present, add), finish)
+
+    def with_rows(self, choose: Callable[[Problem], Indices]) -> "Chunked | None":
+        """With some of the chosen observations of each chunk in the sample, if any are new."""
+        quota = _quota(self.sample.X.shape[1], len(self.chunks.parts)) // 8 + 1
+        found = self.numbered(partial(_chosen, choose, quota, self.held["row"]), _joined)
+        if found is None:
+            return None
+        held = _joined([self.held, found])
+        order = np.argsort(held["row"])
+        held = {name: values[order] for name, values in held.items()}
+        features = Features(held["X"], self.sample.feature_names, self.known.resolution)
+        sample = chunk_problem(_inputs(held, features), self.options, self.known)
+        return replace(self, held=held, sample=sample)
+
+    def with_penalty(self, l2: float, l1: float) -> "Chunked":
+        sample = self.sample.with_penalty(l2=l2, l1=l1)
+        return replace(self, options=self.options | {"l2": l2, "l1": l1}, sample=sample)
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What the first pass finds in one chunk. A ``fault`` counts rows from the chunk's first."""
+
+    length: int
+    fault: str = ""
+    rows: Rows | None = None
+    weight: float = 0.0
+    names: tuple[str, ...] | None = None
+    resolution: Floats | None = None
+    levels: list[Any] | None = None
+
+
+def read_chunked(inputs: Inputs, options: dict[str, Any]) -> Chunked:
+    """One pass, which checks every value, counts the rows and draws the sample."""
+    chunks = aligned(inputs)
+    each = partial(_surveyed, options, len(chunks.parts))
+    surveys: list[_Survey] = chunks.total(each, lambda lists: [x for some in lists for x in some])
+    starts = np.cumsum([0, *(survey.length for survey in surveys)])
+    for k, survey in enumerate(surveys):
+        if survey.fault:
+            fault = renumbered(survey.fault, int(starts[k]).__add__)
+            raise InputError(fault if "in row" in fault else f"In chunk {k}: {fault}")
+    used = [(start, each) for start, each in zip(starts, surveys, strict=False) if each.rows]
+    if not used:
+        raise InputError("The data are empty: no chunk has a row that takes part.")
+    first = used[0][1]
+    if any(survey.names != first.names for _, survey in used):
+        raise InputError("The partitions of X do not all have the same columns.")
+    if len({each.rows["y"].dtype.kind in "biuf" for _, each in used if each.rows}) > 1:
+        raise InputError("y holds numbers in some chunks, and text in others.")
+    held = _joined([each.rows | {"row": each.rows["row"] + at} for at, each in used if each.rows])
+    resolution = np.max([survey.resolution for _, survey in used], axis=0)  # type: ignore[arg-type]
+    arguments = _inputs(held, Features(held["X"], first.names, resolution))
+    if first.levels and all(survey.levels == first.levels for _, survey in used):
+        import pandas as pd
+
+        arguments["y"] = pd.Categorical(held["y"], first.levels)
+    try:
+        sample = Problem(**arguments, **options)
+    except InputError as error:  # its counts would be those of the sample
+        raise InputError(re.sub(r" \([\d,]+ rows?\)", "", str(error))) from None
+    data = sample.observations
+    if data.parameters > MOST_FITTED_PARAMETERS:
+        raise InputError(
+            f"On Dask a problem has at most {MOST_FITTED_PARAMETERS:,} parameters, since each pass "
+            f"adds up their Hessian. This one has {data.parameters:,}."
+        )
+    known = Known(sample.classes, data.family, resolution)
+    weight = sum(survey.weight for survey in surveys)
+    return Chunked(chunks, options, starts, weight, held, sample, known)
+
+
+def _surveyed(options: dict[str, Any], count: int, _: int, inputs: Inputs) -> list[_Survey]:
+    if not (length := inputs["X"].shape[0]) and not len(inputs["y"]):
+        return [_Survey(0)]
+    try:
+        problem = chunk_problem(inputs, options, None)
+        labels = problem.y if "trials" in inputs else read_labels(inputs["y"], length)
+        if problem.remainders:
+            raise InputError(
+                f"{next(iter(problem.remainders))} holds numbers that float64 cannot hold exactly. "
+                "On Dask, convert them yourself with .astype(float)."
+            )
+    except InputError as error:
+        return [_Survey(length, str(error))]
+    data = problem.observations
+    if not len(data):
+        return [_Survey(length)]
+    sources = data.sources()
+    of_classes = _first_of_each(data.y if "trials" in inputs else labels[sources])
+    spread = evenly_spaced(len(data), _quota(data.columns, count))
+    rows = _rows_of(problem, np.unique(sources[np.union1d(spread, of_classes)]))
+    rows["y"] = labels[rows["row"]]
+    levels = declared_levels(only_column(inputs["y"], "y"), "y")
+    names = problem.feature_names
+    return [_Survey(length, "", rows, float(data.weights().sum()), names, data.resolution, levels)]
+
+
+def _first_of_each(labels: AnyArray) -> Indices:
+    """A row of each class, but of no more than it takes to show that there are too many."""
+    unseen = np.arange(len(labels))
+    firsts = []
+    while len(unseen) and len(firsts) <= MOST_CLASSES:  # two rounds are far quicker than a sort
+        firsts.append(unseen[0])
+        unseen = unseen[labels[unseen] != labels[unseen[0]]]
+    return np.array(firsts)
+
+
+def _quota(columns: int, chunks: int) -> int:
+    return max(SAMPLED_ENTRIES // columns, ROWS_A_COLUMN * columns) // chunks + 1
+
+
+def _rows_of(problem: Problem, which: Indices) -> Rows:
+    weights = "sample_weight" if problem.sampling_weight is None else "sampling_weight"
+    given = {name: getattr(problem, name) for name in (weights, "trials", "offset", "y")}
+    rows = {name: values[which] for name, values in given.items() if values is not None}
+    if problem.trials is None:
+        rows["y"] = problem.classes[rows["y"].astype(np.intp)]
+    return rows | {"X": dense(problem.X[which]), "row": which}
+
+
+def _inputs(held: Rows, features: Features) -> Inputs:
+    return {name: values for name, values in held.items() if name != "row"} | {"X": features}
+
+
+def _joined(parts: Sequence[Rows]) -> Rows:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _chosen(
+    choose: Callable[[Problem], Indices], quota: int, held: Indices, problem: Problem, start: int
+) -> Rows | None:
+    data = problem.observations
+    new = np.setdiff1d(data.sources()[choose(problem)], held - start) if len(data) else []
+    if not len(new):
+        return None
+    rows = _rows_of(problem, np.asarray(new)[evenly_spaced(len(new), quota)])
+    return rows | {"row": rows["row"] + start}
+
+
+def _applied(
+    function: Callable[[Problem, int], Any],
+    starts: Indices,
+    options: dict[str, Any],
+    known: Known,
+    k: int,
+    inputs: Inputs,
+) -> Any:
+    if (length := inputs["X"].shape[0]) != starts[k + 1] - starts[k]:
+        raise InputError(f"Chunk {k} has changed since the problem was made. Persist the data.")
+    try:
+        with np.errstate(all="ignore"):
+            return function(chunk_problem(inputs, options, known), starts[k]) if length else None
+    except InputError as error:
+        raise InputError(renumbered(str(error), int(starts[k]).__add__)) from None
+
+
+def _unnumbered(function: Callable[[Problem], Any], problem: Problem, _: int) -> Any:
+    return function(problem) if len(problem.observations) else None
+
+
+def _of_present(add: Callable[[Sequence[Any]], Any], results: Sequence[Any]) -> Any:
+    present = [result for result in results if result is not None]
+    with np.errstate(all="ignore"):
+        return add(present) if present else None
