@@ -50,7 +50,7 @@ class Chunked:
     @property
     def is_whole(self) -> bool:
         """Whether the sample has every row."""
-        return len(self.sample.y) == self.starts[-1]
+        return bool(len(self.sample.y) == self.starts[-1])
 
     def total(
         self,
@@ -67,7 +67,7 @@ class Chunked:
         add: Callable[[Sequence[Any]], Any],
         finish: Callable[[Any], Any] = lambda total: total,
     ) -> Any:
-        """The same for any chunk with rows, of which the function is also told the first's number."""
+        """The same for any chunk with rows. The function is also told the number of its first."""
         each = partial(_applied, function, self.starts, self.options, self.known)
         return self.chunks.total(each, partial(_of_present, add), finish)
 
@@ -142,6 +142,16 @@ def read_chunked(inputs: Inputs, options: dict[str, Any]) -> Chunked:
     return Chunked(chunks, options, starts, weight, held, sample, known)
 
 
+def remade(problem: Problem, **changes: Any) -> Problem:
+    """The problem with some options changed. It takes a pass, unless those are only penalties."""
+    if changes.keys() <= {"l2", "l1"}:
+        return problem.with_penalty(**changes)
+    weights = "sample_weight" if problem.sampling_weight is None else "sampling_weight"
+    options = {name: getattr(problem, name) for name in (weights, "trials", "offset")}
+    assert problem.chunked
+    return Problem(problem.X, problem.y, **options | problem.chunked.options | changes)
+
+
 def _surveyed(options: dict[str, Any], count: int, _: int, inputs: Inputs) -> list[_Survey]:
     if not (length := inputs["X"].shape[0]) and not len(inputs["y"]):
         return [_Survey(0)]
@@ -171,7 +181,7 @@ def _surveyed(options: dict[str, Any], count: int, _: int, inputs: Inputs) -> li
 def _first_of_each(labels: AnyArray) -> Indices:
     """A row of each class, but of no more than it takes to show that there are too many."""
     unseen = np.arange(len(labels))
-    firsts = []
+    firsts: list[int] = []
     while len(unseen) and len(firsts) <= MOST_CLASSES:  # two rounds are far quicker than a sort
         firsts.append(unseen[0])
         unseen = unseen[labels[unseen] != labels[unseen[0]]]
@@ -203,10 +213,9 @@ def _chosen(
     choose: Callable[[Problem], Indices], quota: int, held: Indices, problem: Problem, start: int
 ) -> Rows | None:
     data = problem.observations
-    new = np.setdiff1d(data.sources()[choose(problem)], held - start) if len(data) else []
-    if not len(new):
+    if not len(data) or not len(new := np.setdiff1d(data.sources()[choose(problem)], held - start)):
         return None
-    rows = _rows_of(problem, np.asarray(new)[evenly_spaced(len(new), quota)])
+    rows = _rows_of(problem, new[evenly_spaced(len(new), quota)])
     return rows | {"row": rows["row"] + start}
 
 

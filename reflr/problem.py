@@ -111,7 +111,7 @@ class Problem(Printable):
     parameter_names : list of str
         A name for each parameter.
     chunked : Chunked or None
-        If ``X`` is a Dask array or frame, its chunks. The inputs by row then stay as they were given.
+        If ``X`` is a Dask array or frame, its chunks. The inputs by row stay as given.
     in_memory : Problem
         The problem itself or, if Dask holds its rows, a bounded sample of them.
     data_hash : str
@@ -425,7 +425,7 @@ def _read(
 
 
 def require_problem(problem: object, needing_all_rows: str | None = "This") -> None:
-    """Catch the call that passes ``X`` where a problem belongs, or Dask's rows where all are needed."""
+    """Catch ``X`` in place of a problem, and Dask's rows where all are needed at once."""
     if not isinstance(problem, Problem) and not hasattr(type(problem), "problem"):
         raise _not_a_problem(f"got type {type(problem).__name__}")
     require_type(problem, Problem)

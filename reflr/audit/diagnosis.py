@@ -75,7 +75,7 @@ def _is_shifted(problem: Problem, given: Floats, optimum: Floats, digits: float)
 def _of_centred(
     problem: Problem, given: Floats, optimum: Floats, digits: float, stop: Stop
 ) -> Explanation:
-    if rounded := _rounded(given, optimum):
+    if rounded := as_rounded(given, optimum):
         return rounded
     match = matching_iterate(problem, given, optimum)
     recorded = _recorded_stop(problem, given, optimum, stop)
@@ -91,7 +91,7 @@ def _of_centred(
         or _cancelled(problem, given, optimum, digits)
         or recorded
         or replayed
-        or _unexplained(problem, given)
+        or unexplained(gradient_is_within(DEFAULT_TOLERANCE, problem, given))
     )
 
 
@@ -109,7 +109,7 @@ def _cancelled(
     )
 
 
-def _rounded(given: Floats, optimum: Floats) -> Explanation | None:
+def as_rounded(given: Floats, optimum: Floats) -> Explanation | None:
     """Numbers that were copied from a printed table, or stored in single precision."""
 
     def printed(layout: str) -> bool:
@@ -153,11 +153,12 @@ def _replayed_stop(match: Match, problem: Problem, given: Floats, optimum: Float
     return Explanation("not converged", detail, is_sole=False)
 
 
-def _unexplained(problem: Problem, given: Floats) -> Explanation:
+def unexplained(is_level: bool) -> Explanation:
+    """What is left to say, if the gradient is within the usual tolerance and if it is not."""
     advice = (
         "Compare the data and the objective with the tool's, and read its own report on the fit."
     )
-    if gradient_is_within(DEFAULT_TOLERANCE, problem, given):
+    if is_level:
         advice = (
             f"The gradient of the mean loss is under {DEFAULT_TOLERANCE:g}. An early stop leaves "
             "that, and so does an exact fit of slightly different data. To tell which, tighten "

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reflr.audit.causes import Explanation
+from reflr.audit.chunked import compared
 from reflr.audit.diagnosis import diagnose
 from reflr.audit.measures import (
     changed_classes,
     correct_digits,
     dependence_is_rounded,
+    digits_above,
     excess_loss,
     nearest_optimum,
     predicts_to,
@@ -167,7 +169,7 @@ def coefficients(
     >>> reflr.audit.coefficients(problem, [-1.214], 4.249).cause
     'labels flipped'
     """
-    require_problem(problem)
+    require_problem(problem, None)
     return report_on(problem, given_parameters(problem, coef, intercept), digits, Stop())
 
 
@@ -216,6 +218,8 @@ def report_on(problem: Problem, given: Floats, digits: float, stop: Stop) -> Fit
     digits = float64_digits(digits)
     names = problem.parameter_names
     try:
+        if problem.chunked:
+            return _by_passes(problem, given, digits)
         optima = reference(problem, given, digits)
     except SeparationError as error:
         rows = [[name, f"{value:.10g}"] for name, value in zip(names, given, strict=True)]
@@ -247,11 +251,44 @@ def report_on(problem: Problem, given: Floats, digits: float, stop: Stop) -> Fit
         implied_l2=why.implied_l2,
         implied_l1=why.implied_l1,
         optimum=optimum,
-        _rows=[
-            [name, f"{theirs:.10g}", f"{ours:.10g}", f"{math.floor(10 * right) / 10}"]
-            for name, theirs, ours, right in zip(names, given, optimum, each, strict=True)
-        ],
+        _rows=_rows(names, given, optimum, each),
     )
+
+
+@np.errstate(all="ignore")
+def _by_passes(problem: Problem, given: Floats, digits: float) -> FitReport:
+    """For rows that Dask holds. No solver's path is replayed there, so no fit is called loose."""
+    if digits > FIT_SERVES_UP_TO:
+        require_problem(problem, f"To judge more than {FIT_SERVES_UP_TO} digits, certify")
+    found = compared(problem, given)
+    measures = found.measures
+    floors = measures.floors(problem.intercept)
+    each = np.minimum(digits_above(floors, given, found.optimum), FIT_DIGITS)
+    ok = bool(each.min() >= digits and measures.beyond_rounding <= 10.0**-digits)
+    if not (ok or found.is_unique):
+        require_problem(problem, "The lasso has many optima here, and the search for the nearest")
+    why = Explanation("", "") if ok else found.cause()
+    return FitReport(
+        ok=ok,
+        verdict="right" if ok else "wrong",
+        changed_classes=measures.changed_classes,
+        digits=float(each.min()),
+        excess_loss=float(found.excess_loss),
+        probability_error=measures.probability_error,
+        cause=why.cause or None,
+        detail=why.detail,
+        implied_l2=why.implied_l2,
+        implied_l1=why.implied_l1,
+        optimum=read_only(found.optimum),
+        _rows=_rows(problem.parameter_names, given, found.optimum, each),
+    )
+
+
+def _rows(names: list[str], given: Floats, optimum: Floats, digits: Floats) -> list[list[str]]:
+    return [
+        [name, f"{theirs:.10g}", f"{ours:.10g}", f"{math.floor(10 * right) / 10}"]
+        for name, theirs, ours, right in zip(names, given, optimum, digits, strict=True)
+    ]
 
 
 def reference(problem: Problem, given: Floats, digits: float) -> Optima:
@@ -293,7 +330,7 @@ def float64_digits(digits: float) -> float:
 def given_parameters(problem: Problem, coef: object, intercept: object) -> Floats:
     """Someone's coefficients and intercept as one vector. They need not be finite."""
     w = any_reals(coef, "coef")
-    columns = problem.X.shape[1]
+    columns = problem.in_memory.X.shape[1]
     if problem.multinomial:
         if problem.feature_names and w.ndim == 2 and as_frame(coef, "coef") is not None:
             w = read_matching(coef, problem.feature_names, columns).values
@@ -318,7 +355,7 @@ def given_parameters(problem: Problem, coef: object, intercept: object) -> Float
 
 @np.errstate(all="ignore")
 def _by_class(problem: Problem, w: Floats, b: Floats) -> Floats:
-    shape = len(problem.classes), problem.X.shape[1]
+    shape = len(problem.classes), problem.in_memory.X.shape[1]
     if w.shape != shape:
         hint = (
             " Add a row of zeros for the baseline." if w.size == np.prod(shape) - shape[1] else ""
@@ -330,7 +367,7 @@ def _by_class(problem: Problem, w: Floats, b: Floats) -> Floats:
         raise InputError(f"The problem has no intercept, but {b} was given.")
     table = np.column_stack([w, np.resize(b, len(w))])[:, : len(problem.term_names)]
     # Adding one number to a term of every class changes nothing, unless a penalty acts on it.
-    is_free = np.arange(table.shape[1]) >= (shape[1] if problem.observations.is_penalised else 0)
+    is_free = np.arange(table.shape[1]) >= (shape[1] if problem.l2 or problem.l1 else 0)
     shift = table.mean(axis=0)
     is_rounding = np.abs(shift) <= EPSILON * np.abs(table).max(axis=0)
     return floats((table - np.where(is_free & ~is_rounding, shift, 0.0)).ravel())

@@ -23,10 +23,15 @@ DEPENDENT = 1e-11  # a smaller share of the largest singular value is rounding, 
 SAME_SCORES = 1e-10  # two of a lasso's optima, each with 12 digits, have scores this close
 
 
-@np.errstate(all="ignore")
 def correct_digits(problem: Problem, given: Floats, optimum: Floats) -> Floats:
     """Each parameter's correct digits, from 0 to 16, by the measure of ``fit``'s promise."""
-    floor = np.resize(floors_of(problem.observations), len(optimum))
+    return digits_above(floors_of(problem.observations), given, optimum)
+
+
+@np.errstate(all="ignore")
+def digits_above(floors: Floats, given: Floats, optimum: Floats) -> Floats:
+    """The same, given each term's floor."""
+    floor = np.resize(floors, len(optimum))
     error = np.abs(given - optimum) / np.maximum(np.abs(optimum), floor)
     return floats(np.nan_to_num(-np.log10(error), nan=0.0).clip(0, MOST_DIGITS) + 0.0)
 

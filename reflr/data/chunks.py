@@ -1,4 +1,4 @@
-"""Dask collections, cut into chunks of rows that line up. Dask schedules, retries and moves them."""
+"""Dask collections, cut into chunks of rows that line up. Dask does the scheduling."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ Inputs = dict[str, Any]  # X, y and the options that have a value for each row
 
 @dataclass(frozen=True)
 class Chunks:
-    """For each chunk, a delayed value of each input. A number that stands for all rows is itself."""
+    """For each chunk, a delayed value of each input. A number for all rows is itself."""
 
     parts: tuple[Inputs, ...]
 
@@ -49,7 +49,7 @@ def _delayed(function: Callable[..., Any]) -> Any:
 
 
 def aligned(inputs: Inputs) -> Chunks:
-    """The inputs in the chunks of ``X``. Each pass checks that a chunk's parts do belong together."""
+    """The inputs in the chunks of ``X``. Reading a chunk checks that its parts match."""
     X = inputs["X"]
     if not is_dask(X):
         name = next(name for name, value in inputs.items() if is_dask(value))
@@ -107,7 +107,7 @@ def _pieces(collection: Any, name: str) -> list[Any]:
 
 def _lengths(collection: Any) -> tuple[int, ...] | None:
     """Those of an array's chunks, if they are known."""
-    is_array = not hasattr(collection, "to_dask_array") and getattr(collection, "ndim", 0)
+    is_array = hasattr(collection, "numblocks") and collection.ndim > 0
     return collection.chunks[0] if is_array and not np.isnan(collection.shape[0]) else None
 
 

@@ -30,7 +30,7 @@ from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats, floats, spans
 
 
 class Steps(Protocol):
-    """What the estimate needs of a search, as :class:`~reflr.fitting.factor_steps.FactorSteps` has."""
+    """What the estimate needs of a search, as ``FactorSteps`` describes it."""
 
     newton_step: Floats
     decrement: float

@@ -19,7 +19,7 @@ from reflr.inference.sampling import Errors
 from reflr.inference.term_tests import TermTests, type_two_tests
 from reflr.model import Model, new_rows
 from reflr.numerics.arrays import Floats
-from reflr.problem import Problem
+from reflr.problem import Problem, require_problem
 
 Contrast = Mapping[str, float]
 
@@ -120,6 +120,7 @@ class Analysis:
         >>> print(table.effects().estimates.round(3))
         [0.224]
         """
+        require_problem(self._problem, "effects")
         return marginal_effects(self._finite("There are no marginal effects"), variables)
 
     def contrast(
@@ -199,6 +200,7 @@ class Analysis:
         """
         from reflr.inference.estimates import infer  # which makes tables, and so imports this
 
+        require_problem(self._problem, "term_tests")
         return type_two_tests(self, terms, infer)
 
     def diagnostics(self) -> Diagnostics:
@@ -222,6 +224,7 @@ class Analysis:
         >>> print(table.diagnostics().pearson_residuals.round(2))
         [-0.46  1.26 -1.37  0.42  0.25]
         """
+        require_problem(self._problem, "diagnostics")
         fitted = self._finite("There are no diagnostics")
         return diagnostics_of(replace(fitted, root=self._model_root))
 

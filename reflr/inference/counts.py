@@ -8,7 +8,8 @@ import numpy as np
 from reflr.data.containers import refuse_where
 from reflr.display import Printable, counted, listing
 from reflr.errors import InputError
-from reflr.problem import Problem, require_problem
+from reflr.numerics.arrays import Floats, floats
+from reflr.problem import Problem
 
 # A count that was computed, even in float32, is this near a whole number, relative to its size.
 COUNT_ROUNDING = 2.0**-22
@@ -49,13 +50,23 @@ class Counts(Printable):
 
 def counts_of(problem: Problem) -> dict[str, Any]:
     """The attributes of :class:`Counts`, by name."""
+    return counts_from(problem, problem.observations.distinct_rows, totals_of(problem))
+
+
+def totals_of(problem: Problem) -> Floats:
+    """The observations of each class."""
     data = problem.observations
-    labels = problem.classes.tolist() if problem.trials is None else ["failure", "success"]
     if problem.sampling_weight is not None:  # it counts no observations, whatever its scale
         data = replace(data, weight_factors=data.weight_factors[1:])
-    counts = np.bincount(data.y.astype(np.intp), data.weights(), len(labels)).tolist()
+    return floats(np.bincount(data.y.astype(np.intp), data.weights(), len(problem.classes)))
+
+
+def counts_from(problem: Problem, rows: int, totals: Floats) -> dict[str, Any]:
+    """The attributes of :class:`Counts`, from the observations of each class in so many rows."""
+    labels = problem.classes.tolist() if problem.trials is None else ["failure", "success"]
+    counts = totals.tolist()
     return {
-        "rows": data.distinct_rows,
+        "rows": rows,
         "class_counts": dict(zip(labels, counts, strict=True)),
         "observations": sum(counts),
         "events": None if problem.multinomial else counts[-1],
@@ -64,8 +75,7 @@ def counts_of(problem: Problem) -> dict[str, Any]:
 
 def require_valid_errors(problem: Problem, errors: object, *kinds: str) -> None:
     """Raise ``InputError`` for a penalty, errors of none of these kinds, or fractional counts."""
-    require_problem(problem)
-    if problem.observations.is_penalised:
+    if problem.l2 or problem.l1:
         raise InputError(
             f"Inference needs a problem with no penalty, not {'l1' if problem.l1 else 'l2'} > 0. "
             "A penalty biases the estimates, so the usual errors, intervals and tests would not "
@@ -74,6 +84,12 @@ def require_valid_errors(problem: Problem, errors: object, *kinds: str) -> None:
     if errors is not None and not (isinstance(errors, str) and errors in kinds):
         choices = " or ".join(f'"{kind}"' for kind in kinds)
         raise InputError(f"errors must be None or {choices}, but is {errors!r}.")
+    if not problem.chunked:
+        require_counts(problem, errors)
+
+
+def require_counts(problem: Problem, errors: object) -> None:
+    """Raise ``InputError`` for weights that cannot be counts, unless they are said to be."""
     weights = problem.sample_weight
     if errors != "model" and weights is not None and problem.sampling_weight is None:
         allowed = np.minimum(COUNT_ROUNDING * weights, LARGEST_ROUNDING)

@@ -9,12 +9,24 @@ from reflr.data.labels import position_of
 from reflr.data.numbers import flag, positive
 from reflr.display.progress import shows_progress, tracked
 from reflr.errors import ConvergenceError, InputError
+from reflr.inference.chunked import by_passes
 from reflr.inference.counts import counts_of, require_valid_errors
-from reflr.inference.deviance import constant_terms, null_deviance, saturated_log_likelihood
+from reflr.inference.deviance import (
+    constant_terms,
+    deviance_within_groups,
+    null_deviance,
+    saturated_log_likelihood,
+)
 from reflr.inference.firth import require_two_classes
 from reflr.inference.limits import limit_of
 from reflr.inference.profile import Profile
-from reflr.inference.sampling import Errors, kind_of_errors, sampling_of, with_mean_weight_one
+from reflr.inference.sampling import (
+    Errors,
+    Sampling,
+    kind_of_errors,
+    sampling_of,
+    with_mean_weight_one,
+)
 from reflr.inference.sandwich import sandwich_root
 from reflr.inference.starts import movable_rows
 from reflr.inference.student import critical_value
@@ -22,7 +34,7 @@ from reflr.inference.table import Inference
 from reflr.inference.terms import Estimates, by_firth, by_likelihood
 from reflr.model import Model
 from reflr.numerics.arrays import Floats, read_only
-from reflr.problem import Problem, names_by_class, takes_problem
+from reflr.problem import Problem, names_by_class, require_problem, takes_problem
 
 
 @takes_problem
@@ -92,13 +104,22 @@ def infer(
     if positive(level, "level") >= 1:
         raise InputError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
     kind = kind_of_errors(problem, errors)
-    intervals = _kind_of_intervals(intervals, kind)
+    if firth or intervals == "profile":
+        require_problem(problem, "firth=True" if firth else 'intervals="profile"')
+    intervals = _kind_of_intervals("wald" if problem.chunked and not intervals else intervals, kind)
     if flag(firth, "firth"):
         _require_firth_applies(problem, kind)
     names, mixing, base = _contrasts(problem, baseline)
+    common: dict[str, Any] = {"names": tuple(names), "level": float(level), "errors": kind}
+    common |= {"intervals": intervals, "firth": bool(firth)}
+    common["baseline"] = problem.classes.tolist()[base] if problem.multinomial else None
+    if problem.chunked:
+        return _wald_table(
+            problem, common | by_passes(problem, problem.chunked, names, mixing, errors, kind)
+        )
     problem = with_mean_weight_one(problem)
     sampling = None if kind == "model" else sampling_of(problem)
-    df = sampling.design_df + 1 - problem.observations.width if sampling else np.inf
+    df = _degrees_of_freedom(problem, sampling)
     limit = limit_of(problem, base)
     reach = critical_value(level, df)
     with np.errstate(all="ignore"):
@@ -120,28 +141,43 @@ def infer(
     arrays: dict[str, Any] = {name: read_only(column) for name, column in columns.items()}
     parameters = columns["estimates"] if firth else limit.values.ravel()
     return Inference(
-        names=tuple(names),
+        **common,
         **arrays,
         **counts_of(problem),
         deviance=found.deviance,
         null_deviance=null,
         log_likelihood=log_likelihood if problem.sampling_weight is None else np.nan,
         residual_df=float(np.sum(rows, where=problem.trials != 0)) - len(names),
-        level=float(level),
-        intervals=intervals,
-        firth=bool(firth),
-        baseline=problem.classes.tolist()[base] if problem.multinomial else None,
         separation=limit.separation,
-        errors=kind,
         df=df,
         _problem=problem,
         _model=Model.from_parameters(problem, parameters),
         _root=_by_name(len(names), found, root),
         _model_root=_by_name(len(names), found, found.root),
         _sampling=sampling,
+        _within_groups=deviance_within_groups(problem),
         _maxima=max((len(term.surface.minima) for term in found.finite), default=1),
         _intercepts=tuple([j % problem.observations.width] == constant for j in range(len(names))),
     )
+
+
+def _wald_table(problem: Problem, found: dict[str, Any]) -> Inference:
+    """From the attributes that passes over Dask's chunks have found."""
+    root = found["_root"]
+    df = _degrees_of_freedom(problem, found["_sampling"])
+    errors = np.hypot.reduce(root, axis=1)
+    columns = {
+        "estimates": found["estimates"],
+        "standard_errors": errors,
+        "covariance": root @ root.T,
+    }
+    columns |= _wald(found["estimates"], errors, critical_value(found["level"], df))
+    found |= {name: read_only(column) for name, column in columns.items()}
+    return Inference(**found, df=df, separation=None, _problem=problem, _maxima=1)
+
+
+def _degrees_of_freedom(problem: Problem, sampling: Sampling | None) -> float:
+    return sampling.design_df + 1 - len(problem.term_names) if sampling else np.inf
 
 
 def _kind_of_intervals(intervals: object, errors: Errors) -> Literal["profile", "wald"]:

@@ -24,7 +24,7 @@ from reflr.inference.restricted import penalised_deviances
 from reflr.inference.sampling import drawn_by, with_mean_weight_one
 from reflr.inference.tuning import LEFT_OVER
 from reflr.numerics.arrays import EPSILON, Floats
-from reflr.problem import Problem, takes_problem
+from reflr.problem import Problem, require_problem, takes_problem
 
 BLUR = 16  # units of a column's resolution: what a few steps of preprocessing may add up to
 
@@ -140,6 +140,7 @@ def likelihood_ratio_test(
     import mpmath as mp
 
     for problem in (smaller, larger):
+        require_problem(problem, "likelihood_ratio_test")
         require_valid_errors(problem, errors, "model")
         if errors is None and (drawn := drawn_by(problem)):
             raise InputError(

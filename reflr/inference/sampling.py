@@ -88,7 +88,7 @@ def sampling_of(problem: Problem) -> Sampling:
         strata=len(np.unique(stratum[first[held]])),
     )
     _require_two_in_each_stratum(problem, sampling, first)
-    _require_enough(problem, sampling)
+    require_enough(problem, sampling)
     return sampling
 
 
@@ -108,16 +108,22 @@ def _require_two_in_each_stratum(problem: Problem, sampling: Sampling, first: In
         return
     row = alone.min()
     given = row if problem.source is None else problem.source.rows[row]
-    others = f" So it is with {len(alone) - 1:,} more." if len(alone) > 1 else ""
-    raise InputError(
-        f"The stratum {problem.strata.item(row)!r} (see row {given}) has only one "
+    raise alone_in_stratum(problem, problem.strata.item(row), given, len(alone))
+
+
+def alone_in_stratum(problem: Problem, stratum: object, row: int, count: int) -> InputError:
+    """The error for the first of ``count`` strata that have one draw each."""
+    others = f" So it is with {count - 1:,} more." if count > 1 else ""
+    return InputError(
+        f"The stratum {stratum!r} (see row {row}) has only one "
         f"{_unit(problem)}, so its variance cannot be estimated.{others} Merge it with a similar "
         "stratum. To study part of a survey, keep the other rows, with a sampling_weight of 0."
     )
 
 
-def _require_enough(problem: Problem, sampling: Sampling) -> None:
-    terms = problem.observations.width
+def require_enough(problem: Problem, sampling: Sampling) -> None:
+    """Raise ``InputError`` unless the draws leave a degree of freedom."""
+    terms = len(problem.term_names)
     if sampling.clusters - sampling.strata >= terms:
         return
     within = f" in {sampling.strata:,} strata" if sampling.strata > 1 else ""

@@ -38,14 +38,19 @@ def sandwich_root(found: Estimates, sampling: Sampling, names: Sequence[str]) ->
     for block in _deviations(_gradients(surface, sampling), sampling):
         triangle = stacked_qr(triangle, block @ R)
     root = found.root @ triangle.T
-    shares = np.hypot.reduce(root, axis=1) / np.hypot.reduce(found.root, axis=1)
-    if lost := [repr(names[found.finite[j].place]) for j in np.flatnonzero(shares < LEAST_SHARE)]:
+    require_errors(root, found.root, [names[term.place] for term in found.finite])
+    return root
+
+
+def require_errors(root: Floats, model_root: Floats, names: Sequence[str]) -> None:
+    """Raise ``InputError`` if a sandwich error is 0."""
+    shares = np.hypot.reduce(root, axis=1) / np.hypot.reduce(model_root, axis=1)
+    if lost := [repr(names[j]) for j in np.flatnonzero(shares < LEAST_SHARE).tolist()]:
         raise InputError(
             f"The sandwich error of {listing(lost)} would be 0, since the clusters or rows that "
             "inform it are fitted exactly. That happens if a level occurs in only one. Merge such "
             "levels, or leave out the term."
         )
-    return root
 
 
 def _gradients(surface: Likelihood, sampling: Sampling) -> Matrix:
@@ -53,7 +58,7 @@ def _gradients(surface: Likelihood, sampling: Sampling) -> Matrix:
     rows = surface.objective.rows
     A = with_ones(rows.matrix(), rows.intercept)
     cluster = sampling.cluster[surface.objective.data.sources()]
-    by_score = [_adder(cluster, r, len(sampling.copies)) @ A for r in surface.residuals]
+    by_score = [adder(cluster, r, len(sampling.copies)) @ A for r in surface.residuals]
     return sparse.hstack(by_score, format="csr") if rows.is_sparse else np.hstack(by_score)
 
 
@@ -65,12 +70,12 @@ def _deviations(u: Matrix, sampling: Sampling) -> Iterator[Floats]:
         yield from (dense(u[span]) / np.sqrt(copies[span]) for span in blocks)
         return
     G = np.bincount(stratum, sampling.copies)[stratum, None]
-    means = _adder(stratum, 1 / G[:, 0], stratum.max() + 1) @ u
+    means = adder(stratum, 1 / G[:, 0], stratum.max() + 1) @ u
     factors = np.sqrt(copies * G / (G - 1))
     for span in blocks:
         yield factors[span] * (dense(u[span]) / copies[span] - dense(means[stratum[span]]))
 
 
-def _adder(group: Indices, factors: Floats, groups: int) -> Matrix:
+def adder(group: Indices, factors: Floats, groups: int) -> Matrix:
     """The matrix that adds up each group's rows, times their factors."""
     return sparse.csr_array((factors, (group, np.arange(len(group)))), (groups, len(group)))

@@ -10,7 +10,6 @@ from reflr.display import Table
 from reflr.errors import SeparationError
 from reflr.inference.analysis import Analysis
 from reflr.inference.counts import Counts
-from reflr.inference.deviance import deviance_within_groups
 from reflr.inference.exports import Exportable
 from reflr.inference.printing import odds, printed
 from reflr.inference.sampling import Errors, Sampling
@@ -119,6 +118,7 @@ class Inference(Counts, Analysis, Exportable):
     _root: Floats  # a row for each name; times its transpose, it is the covariance
     _model_root: Floats  # the same for the inverse Hessian
     _sampling: Sampling | None
+    _within_groups: float  # the deviance of single observations, less that of their groups
     _maxima: int
     _intercepts: tuple[bool, ...]
 
@@ -158,7 +158,7 @@ class Inference(Counts, Analysis, Exportable):
     @property
     def pseudo_r_squared(self) -> float:
         """McFadden's, from the likelihood of the single observations, however they are grouped."""
-        null = self.null_deviance + deviance_within_groups(self._problem)
+        null = self.null_deviance + self._within_groups
         return (self.null_deviance - self.deviance) / null if null else 0.0
 
     @property

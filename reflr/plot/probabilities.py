@@ -18,6 +18,7 @@ from reflr.inference import Inference
 from reflr.numerics.arrays import Floats, floats
 from reflr.plot.style import COLOURS, DASHES, MARKERS, axes_for, label, legend, require_colours
 from reflr.plot.variables import Variable, typical_offset, variables_of
+from reflr.problem import require_problem
 
 MOST_LEVELS = 40  # the names of more would overlap along the axis
 AXIS_LETTERS = 50  # about this many fit side by side under a figure of the default size
@@ -94,6 +95,7 @@ def probability(
     'probability of virginica'
     """
     require_type(table, Inference)
+    require_problem(table._problem, "plot.probability")
     variables = variables_of(table._problem)
     values = _values(variables, variable, by, {} if at is None else at)
     across = values.pop(variable)

@@ -1,1 +1,1 @@
-"""The fit of rows that stay where Dask keeps them. Each chunk is worked on by the ordinary engine."""
+"""The fit of rows that stay where Dask keeps them. The ordinary engine works on each chunk."""

@@ -1,8 +1,8 @@
 """Dependence and separation by constraint generation.
 
 Rows that have full rank and overlap keep both, whatever is added to them. So if the sample has an
-optimum, all the rows have. If it has none, a pass tries its relations or its direction on every row,
-and the rows on which they fail join the sample. Usually no pass is needed, and seldom more than a few.
+optimum, all the rows have. If it has none, a pass tries its relations or its direction on every
+row, and the rows on which they fail join the sample. Usually that takes no pass, or very few.
 """
 
 from collections.abc import Sequence

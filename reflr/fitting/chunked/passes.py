@@ -50,7 +50,7 @@ class Passed(Point):
 
 @dataclass(frozen=True)
 class Passes:
-    """``objective`` is the sample's, weighted to stand for all. The chunks share its coordinates."""
+    """``objective`` is the sample's, weighted to stand for all. Chunks share its coordinates."""
 
     chunked: Chunked
     objective: ScaledObjective
@@ -164,7 +164,7 @@ def _added(results: Sequence[Totals]) -> Totals:
 def _inexact(shift: Floats, chunk: Problem) -> Floats:
     rows = chunk.observations.rows
     assert isinstance(rows, DenseRows)
-    return rows.exact_shift(shift.copy()) != shift
+    return np.asarray(rows.exact_shift(shift.copy()) != shift)
 
 
 def _any(results: Sequence[Floats]) -> Floats:

@@ -129,7 +129,8 @@ class _Steps:
         still = 0 * point.theta
         self.drift = 0.0
         hessian = point.totals.hessian
-        for self.method in list(Method)[self.method :]:
+        for method in list(Method)[self.method :]:
+            self.method = method
             hessian = hessian or passes.at(point.theta, self.method, still).totals.hessian
             if hessian and (factor := inverted(passes.objective, hessian, None)):
                 self.factor = factor
@@ -140,4 +141,4 @@ class _Steps:
         hessian = (
             passes.at(point.theta, self.method, still, damping).totals.hessian if damping else None
         )
-        self.factor = hessian and inverted(passes.objective, hessian, None)
+        self.factor = inverted(passes.objective, hessian, None) if hessian else None

@@ -116,7 +116,7 @@ class Tally:
     """What a direction does to the rows.
 
     Attributes:
-        rows: Those that it separates, or the first of them. There are ``count`` among the ``total``.
+        rows: Those that it separates, or the first. There are ``count`` among the ``total``.
         overlapping: For each class, whether it is on the boundary with another in some row.
         ruled_out: For each class, whether it is ruled out in some row.
     """

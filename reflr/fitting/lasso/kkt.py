@@ -47,14 +47,14 @@ def conditions_at(active: ActiveSet, attempt: Attempt) -> Conditions:
 
 
 def slope_sums(objective: ScaledObjective, z: Floats, needed: Indices) -> Floats:
-    """Tables of Σ r a and Σ |r| a², for at least the ``needed`` columns a, and one full of Σ |r|."""
+    """Tables of Σ r a and Σ |r| a², for at least the ``needed`` columns a, and one of Σ |r|."""
     r = objective.residuals(z)
     g, squares = _sums(objective.rows, r, needed)
     return np.array([g, squares, np.full_like(g, np.abs(r).sum())])
 
 
 def conditions_from(active: ActiveSet, sums: Floats, decrement: float) -> Conditions:
-    """From :func:`slope_sums` at a point that is within ``decrement`` of the active set's optimum."""
+    """From :func:`slope_sums` at a point within ``decrement`` of the active set's optimum."""
     objective = active.objective
     data = objective.data
     at_zero = (active.signs == 0) & (np.arange(data.width) < data.columns)

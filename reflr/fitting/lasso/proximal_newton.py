@@ -110,7 +110,7 @@ class ProximalSteps:
         return -self.hessian.solve_among(free, slope)
 
     def update_hessian(self, point: Point) -> None:
-        """Make it anew if the scores have moved far, or if float32 may be holding the search back."""
+        """Make it anew if the scores have moved far, or if float32 may be holding it back."""
         z = point.z
         is_due = self._count in (0, tuning.PATIENCE)
         if not (is_due or distance(z, self._made_at) > tuning.TRUSTED_DRIFT):

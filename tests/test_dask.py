@@ -1,0 +1,303 @@
+"""Dask collections give the answers of the same rows in memory, from a sample that lacks most."""
+
+import re
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import reflr
+from reflr import InputError, Problem, RankDeficientError, SeparationError, audit, fit, infer
+from reflr.data.chunks import Chunks
+from tests.support import class_problems, problems, promised_error
+
+ROWS = 3000
+LENGTHS = (700, 0, 1, 1299, 0, 400, 400, 100, 100)  # more than one task adds up
+rng = np.random.default_rng(0)
+Z = rng.standard_normal((ROWS, 4))
+y = np.sort(1 * (rng.random(ROWS) < 0.3))  # so that most chunks hold one class
+X = (Z + y[:, None] * [1, 0.5, 0, 0.3]) * [1, 1e6, 1e-3, 1] + [0, 1.7e9, 0, 0]
+MANY = np.array(["c", "a", "b"])[y + (rng.random(ROWS) < 0.3)]
+COUNTS = rng.integers(0, 4, ROWS) * (np.arange(ROWS) < ROWS - 100)  # the last chunk has no weight
+TRIALS = rng.integers(0, 5, ROWS)
+FRAME = pd.DataFrame(X, columns=[*"abcd"]).assign(y=np.where(y, "yes", "no"), w=COUNTS)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def a_small_sample():
+    with pytest.MonkeyPatch.context() as patch, dask.config.set(scheduler="synchronous"):
+        patch.setattr("reflr.chunked.SAMPLED_ENTRIES", 1)
+        patch.setattr("reflr.chunked.ROWS_A_COLUMN", 50)
+        yield
+
+
+def lazy(values, lengths=LENGTHS):
+    is_column = isinstance(values, np.ndarray)
+    return da.from_array(values, chunks=(lengths, *values.shape[1:])) if is_column else values
+
+
+def both(X, y, **options):
+    on_dask = Problem(lazy(X), lazy(y), **{name: lazy(value) for name, value in options.items()})
+    assert len(on_dask.in_memory.y) < ROWS / 5
+    return on_dask, Problem(X, y, **options)
+
+
+def flag(*rows):
+    return 1.0 * np.isin(np.arange(ROWS), rows)
+
+
+def with_entry(row, column, value):
+    changed = X.copy()
+    changed[row, column] = value
+    return changed
+
+
+SMOOTH = {
+    "raw units": (X, y, {}),
+    "weights": (X, y, {"sample_weight": COUNTS}),
+    "groups": (X, rng.binomial(TRIALS, 0.2 + 0.4 * y), {"trials": TRIALS, "sample_weight": COUNTS}),
+    "offset": (X, y, {"offset": Z[:, 2] ** 2, "positive": 0}),
+    "no intercept": (Z, y, {"intercept": False, "offset": 0.3}),
+    "own constant": (np.c_[Z, 0 * y + 2], y, {"intercept": False, "offset": Z[:, 0] ** 2}),
+    "classes": (X, MANY, {"multinomial": True, "sample_weight": COUNTS}),
+    "a flag that the sample lacks": (np.c_[X, flag(5, 2901)], y, {}),
+    "a timestamp of 0": (with_entry(5, 1, 0.1), y, {}),
+    "a sentinel on the wrong side": (with_entry(5, 0, 1e9), y, {}),
+    "a sentinel on the right side": (with_entry(5, 0, -1e12), y, {}),
+    "nearly collinear": (np.c_[X, X[:, 0] + 1e-6 * Z[::-1, 1]], y, {}),
+    "nearly separated": (np.c_[X, y - flag(2901) + flag(5)], y, {}),
+    "float32": (Z.astype(np.float32), y, {}),
+}
+PENALISED = {
+    "ridge": (np.c_[X, X[:, 0], flag(5)], y, {"l2": 0.01}),
+    "ridge, separated": (np.c_[X, y], y, {"l2": 1e-3}),
+    "ridge, classes": (X, MANY, {"l2": 2.0, "multinomial": True}),
+    "lasso": (np.c_[X, Z**2, flag(5, 6, 7)], y, {"l1": 0.5}),
+    "strong lasso": (np.c_[Z + y[:, None], Z**2], y, {"l1": 60.0, "sample_weight": COUNTS}),
+    "all zeros": (Z, y, {"l1": 1e4, "intercept": False}),
+    "elastic net": (np.c_[X, X[:, 0]], y, {"l1": 5.0, "l2": 1.0}),
+    "lasso, classes": (X, MANY, {"l1": 8.0, "multinomial": True}),
+}
+
+
+@pytest.mark.parametrize("name", SMOOTH | PENALISED)
+def test_a_fit_keeps_the_promise(name):
+    features, labels, options = (SMOOTH | PENALISED)[name]
+    on_dask, in_memory = both(features, labels, **options)
+    model, right = fit(on_dask), fit(in_memory)
+    got, truth = (each.parameters(in_memory) for each in (model, right))
+    assert promised_error(in_memory, got, truth) < 2e-12
+    assert_array_equal(got == 0, truth == 0)
+    assert_array_equal(model.classes, right.classes)
+    assert model.unique
+
+
+@given(problems() | class_problems(classes=(3,)), st.integers(1, 15))
+@settings(max_examples=settings().max_examples // 4)
+def test_any_small_problem_in_any_chunks_gives_the_same(problem, length):
+    names = "sample_weight", "trials", "offset", "l2", "intercept", "multinomial"
+    options = {name: getattr(problem, name) for name in names}  # these columns stay in memory
+    on_dask = Problem(
+        da.from_array(problem.X, chunks=(length, 1)), da.from_array(problem.y, 7), **options
+    )
+    assert_allclose(
+        fit(on_dask).parameters(problem), fit(problem).parameters(problem), 1e-10, 1e-12
+    )
+
+
+@pytest.mark.parametrize("labels", [y, 2 * y + (Z[:, 3] > 0)], ids=["duplicate", "even classes"])
+def test_a_lassos_tie_is_marked(labels):
+    features = np.c_[X, X[:, 0]]
+    models = [*map(fit, both(features, labels, l1=3.0, multinomial=bool(labels.max() > 1)))]
+    assert [model.unique for model in models] == [False, False]
+    assert_allclose(*(model.predict_proba(features) for model in models), rtol=1e-8, atol=1e-12)
+
+
+def test_an_ordinary_fit_takes_few_passes(monkeypatch):
+    passes = []
+    total = Chunks.total
+    monkeypatch.setattr(Chunks, "total", lambda *given: passes.append(1) or total(*given))
+    fit(Problem(lazy(Z + y[:, None]), lazy(y)))
+    assert len(passes) <= 12
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "options"),
+    [
+        (np.c_[X, X[:, 0]], y, {}),
+        (np.c_[Z, 0.1 * Z[:, 0] + 0.3 * Z[:, 1], flag(5, 2901), 0 * y], y, {}),
+        (np.c_[X, flag(5, 6, 1500)], y, {}),
+        (
+            np.c_[X, flag(5), flag(2801, 2803)],
+            y,
+            {"sample_weight": 1.0 * (np.arange(ROWS) != 2803)},
+        ),
+        (Z, 1 * (Z[:, 0] > Z[:, 1]), {}),
+        (np.c_[X, MANY == "b"], MANY, {"multinomial": True}),
+    ],
+)
+def test_a_verdict_is_that_of_the_rows_in_memory(features, labels, options):
+    errors = []
+    for problem in both(features, labels, **options):
+        with pytest.raises((RankDeficientError, SeparationError)) as caught:
+            fit(problem)
+        errors.append(caught.value)
+    assert str(errors[0]) == str(errors[1])
+    assert getattr(errors[0], "rows", 0) == getattr(errors[1], "rows", 0)
+
+
+SCHOOL = np.array([f"school {k}" for k in range(40)])[np.arange(ROWS) * 7 % 40]
+STRATA = np.arange(ROWS) % 3
+DRAWN = [
+    ({}, None),
+    ({}, "robust"),
+    ({"clusters": SCHOOL}, None),
+    ({"clusters": SCHOOL, "strata": STRATA, "sampling_weight": COUNTS * 17.3}, None),
+    ({"strata": STRATA, "sampling_weight": COUNTS * 17.3}, None),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "drawn", "errors"),
+    [
+        *((name, {}, None) for name in [*SMOOTH][1:7]),
+        *(("raw units", *each) for each in DRAWN),
+        *((name, *each) for name in ("groups", "classes") for each in DRAWN[1:3]),
+        ("nearly collinear", {}, "robust"),
+    ],
+)
+def test_a_table_is_that_of_the_rows_in_memory(name, drawn, errors):
+    features, labels, options = SMOOTH[name]
+    on_dask, in_memory = both(features, labels, **options, **drawn)
+    table, right = infer(on_dask, errors=errors), infer(in_memory, errors=errors, intervals="wald")
+    numbers = "estimates standard_errors lower p_values deviance null_deviance aic bic df"
+    for number in [*numbers.split(), "pseudo_r_squared", "rows", "observations"]:
+        assert_allclose(getattr(table, number), getattr(right, number), rtol=1e-8, err_msg=number)
+    assert str(table).split(" rows, ")[1] == str(right).split(" rows, ")[1]  # the notes
+    offset = None if in_memory.offset is None else 0
+    assert_allclose(*(t.predict(features[:3], offset=offset).upper for t in (table, right)), 1e-6)
+
+
+def test_an_audit_measures_as_in_memory_and_names_the_usual_slips():
+    features = Z + y[:, None]
+    on_dask, in_memory = both(features, y, sample_weight=COUNTS, l2=30.0)
+    right = fit(in_memory)
+    slips = {
+        None: right,
+        "penalty scale": fit(in_memory.with_penalty(l2=60.0)),
+        "weights ignored": fit(Problem(features, y, l2=30.0)),
+        "no intercept": fit(Problem(features, y, sample_weight=COUNTS, l2=30.0, intercept=False)),
+        "labels flipped": reflr.Model(-right.coef, -right.intercept, right.classes),
+        "unexplained": reflr.Model(right.coef + 1e-3 * np.eye(4)[0], right.intercept, right.classes),
+    }
+    for cause, model in slips.items():
+        got, same = (
+            audit.coefficients(p, model.coef, model.intercept) for p in (on_dask, in_memory)
+        )
+        assert (got.cause, got.ok, got.changed_classes) == (cause, same.ok, same.changed_classes)
+        for number in ("digits", "excess_loss", "probability_error"):
+            assert getattr(got, number) == pytest.approx(getattr(same, number), 1e-6, 1e-12)
+
+
+def test_an_audit_of_a_lasso_counts_its_penalty():
+    on_dask, in_memory = both(np.c_[Z + y[:, None], Z**2], y, l1=20.0)
+    model = fit(in_memory.with_penalty(l1=2.0))
+    got, same = (audit.coefficients(p, model.coef, model.intercept) for p in (on_dask, in_memory))
+    assert got.excess_loss == pytest.approx(same.excess_loss)
+    assert got.implied_l1 == pytest.approx(2)
+
+
+def test_parquet_that_is_filtered_gives_the_same_and_predictions_are_lazy(tmp_path):
+    dd.from_pandas(FRAME, npartitions=9).to_parquet(tmp_path)
+    parts = dd.read_parquet(tmp_path)
+    parts = parts[(parts.a > -1) & (parts.b < 1.7e9 + 2e6)]
+    frame = parts.compute()
+    right = fit(Problem(frame[[*"abcd"]], frame.y, sample_weight=frame.w))
+    for weights in (parts.w, frame.w.to_numpy(), frame.w, da.from_array(frame.w.to_numpy(), 500)):
+        model = fit(Problem(parts[[*"abcd"]], parts.y, sample_weight=weights))
+        assert_allclose(model.coef, right.coef, rtol=1e-10)
+    assert model.feature_names == tuple("abcd")
+    for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+        for rows in (parts, lazy(frame[[*"abcd"]].to_numpy(), (0, 900, len(frame) - 900))):
+            got = getattr(right, method)(rows)
+            assert isinstance(got, da.Array)
+            got, truth = got.compute(), getattr(right, method)(frame)
+            (assert_array_equal if method == "predict" else assert_allclose)(got, truth)
+
+
+PARTS = dd.from_pandas(FRAME, npartitions=6)
+COLUMNS = PARTS[[*"abcd"]]
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "options", "words"),
+    [
+        (with_entry(2321, 2, np.nan), y, {}, "Column 2 of X has a missing value (NaN) in row 2321"),
+        (X, y, {"sample_weight": 1 - 2 * flag(2950)}, "negative value in row 2950"),
+        (X, y + 2 * flag(1234), {}, "holds more: 0.0, 1.0 and 2.0"),
+        (X, 0 * y, {}, "one class only"),
+        (X, y, {"sample_weight": 0 * y}, "The data are empty"),
+        (COLUMNS, PARTS.y.where(PARTS.a != X[2321, 0]), {}, "in row 2321"),
+        (PARTS[["a", "y"]], PARTS.y, {}, "Column 'y' of X holds text"),
+        (COLUMNS, PARTS.y.repartition(npartitions=4), {}, "6 partitions and y has 4"),
+        (COLUMNS, PARTS.y[PARTS.a > 0], {}, "In chunk 0: The lengths differ"),
+        (
+            COLUMNS,
+            PARTS.y.map_partitions(lambda part: part[::-1]),
+            {},
+            "indexes of X and y disagree",
+        ),
+        (COLUMNS, [0, 1], {}, "X has 3,000 rows and y has 2"),
+        (FRAME[["a"]], PARTS.y, {}, "y is a Dask collection, but X is not"),
+        (COLUMNS, PARTS.y.astype(pd.CategoricalDtype(["yes", "no"])), {}, "Say which is the event"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_fault_is_named_by_its_row_among_all(features, labels, options, words):
+    with pytest.raises(InputError, match=re.escape(words)):
+        Problem(lazy(features), lazy(labels), **options)
+
+
+def test_the_errors_of_a_table_name_their_row_among_all():
+    with pytest.raises(InputError, match="not a whole number in row 2950"):
+        infer(Problem(lazy(X), lazy(y), sample_weight=1 + flag(2950) / 2))
+    with pytest.raises(InputError, match=r"stratum 1.0 \(see row 2950\) has only one row"):
+        infer(Problem(lazy(X), lazy(y), strata=flag(2950)))
+
+
+def test_what_needs_all_the_rows_refuses_and_computes_nothing(tmp_path):
+    problem = Problem(lazy(X), lazy(y))
+    table = infer(problem)
+    calls = [
+        lambda: reflr.certify(problem),
+        lambda: reflr.write_proof(problem, tmp_path / "proof.json"),
+        lambda: reflr.penalty_path(problem),
+        lambda: reflr.train(problem, reflr.optimizers.sgd, steps=1),
+        lambda: reflr.likelihood_ratio_test(Problem(X[:, :1], y), problem),
+        lambda: infer(problem, intervals="profile"),
+        lambda: infer(problem, firth=True),
+        lambda: problem.data_hash,
+        lambda: audit.coefficients(problem, [0] * 4, digits=14),
+        lambda: reflr.oracles.gradient(problem, np.zeros(5)),
+        lambda: reflr.normalizers.z_score(lazy(X)),
+        lambda: reflr.metrics.auc(lazy(y), scores=X[:, 0]),
+        lambda: reflr.train_test_split(lazy(X), y),
+        lambda: reflr.estimator.LogisticRegression().fit(lazy(X), y),
+        lambda: Problem.from_formula("y ~ a", PARTS),
+        lambda: table.model.score(lazy(X), y),
+        lambda: table.predict(lazy(X)),
+        table.effects,
+        table.diagnostics,
+        table.term_tests,
+    ]
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("The rows were computed.")):
+        assert "3,000" in repr(problem.with_penalty(l2=1))
+        for call in calls:
+            with pytest.raises(InputError, match="in one place"):
+                call()
