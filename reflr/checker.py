@@ -147,7 +147,7 @@ class Problem:
         self.parameters = self.width * (classes if many else 1)
         self.l2, self.l1 = hexadecimal(l2, "l2"), hexadecimal(l1, "l1")
         require(min(self.l2, self.l1) >= 0, "a penalty is negative")
-        require(classes >= 2 and columns and listed(X, "X"), "the problem is empty")
+        require(classes >= 2 and self.width and listed(X, "X"), "the problem is empty")
         y, weights, trials, offset = map(listed, by_row, keys.split()[1:], [len(X)] * 4)
         self.rows = []
         for i in range(len(X)):

@@ -16,14 +16,17 @@ from reflr.data.categories import declared_levels
 from reflr.data.chunks import Chunks, Inputs, aligned, renumbered
 from reflr.data.containers import only_column
 from reflr.data.features import Features
+from reflr.data.inputs import Known
 from reflr.data.labels import read_labels
 from reflr.data.limits import MOST_CLASSES, MOST_FITTED_PARAMETERS
 from reflr.errors import InputError
+from reflr.families import Binomial
 from reflr.numerics.arrays import AnyArray, Floats, Indices, dense, evenly_spaced
-from reflr.problem import Known, Problem, chunk_problem
+from reflr.problem import Problem, chunk_problem
 
 SAMPLED_ENTRIES = 4_000_000  # 32 MB, which puts the first scores within about 0.1 of the optimum's
 ROWS_A_COLUMN = 10  # but a sample of wide data needs this many, to have an optimum of its own
+_NOT_YET_KNOWN = Known(np.zeros(1), Binomial())  # one class, to which every row belongs
 
 Rows = dict[str, AnyArray]  # some rows of each input, as arrays, and their numbers under "row"
 
@@ -80,7 +83,9 @@ class Chunked:
         held = _joined([self.held, found])
         order = np.argsort(held["row"])
         held = {name: values[order] for name, values in held.items()}
-        features = Features(held["X"], self.sample.feature_names, self.known.resolution)
+        features = Features(
+            held["X"], self.sample.feature_names, self.sample.observations.resolution
+        )
         sample = chunk_problem(_inputs(held, features), self.options, self.known)
         return replace(self, held=held, sample=sample)
 
@@ -137,7 +142,7 @@ def read_chunked(inputs: Inputs, options: dict[str, Any]) -> Chunked:
             f"On Dask a problem has at most {MOST_FITTED_PARAMETERS:,} parameters, since each pass "
             f"adds up their Hessian. This one has {data.parameters:,}."
         )
-    known = Known(sample.classes, data.family, resolution)
+    known = Known(sample.classes, data.family)
     weight = sum(survey.weight for survey in surveys)
     return Chunked(chunks, options, starts, weight, held, sample, known)
 
@@ -156,7 +161,7 @@ def _surveyed(options: dict[str, Any], count: int, _: int, inputs: Inputs) -> li
     if not (length := inputs["X"].shape[0]) and not len(inputs["y"]):
         return [_Survey(0)]
     try:
-        problem = chunk_problem(inputs, options, None)
+        problem = chunk_problem(inputs, options, _NOT_YET_KNOWN)
         labels = problem.y if "trials" in inputs else read_labels(inputs["y"], length)
         if problem.remainders:
             raise InputError(

@@ -151,8 +151,8 @@ def _read(text: str | bytes) -> Model:
     fits = (is_binary or len(coef) == len(classes)) and len(coef) == len(stored["intercept"])
     _require(fits, "its coef and intercept do not fit its classes")
     widths = {*map(len, coef), len(coef[0] if names is None else set(names))}
-    _require(len(widths) == 1 and coef[0], "its coef and feature_names differ in length")
-    names = names and tuple(names)
+    _require(len(widths) == 1, "its coef and feature_names differ in length")
+    names = None if names is None else tuple(names)
     return Model(
         coef=read_only(np.array(coef[0] if is_binary else coef, dtype=float)),
         intercept=float(stored["intercept"][0])
@@ -194,7 +194,7 @@ def _design(stored: dict[str, Any], names: tuple[str, ...]) -> Design:
 
     variables = {each["name"]: levels(each) for each in stored["variables"]}
     terms = [Term(tuple(map(factor, t["factors"])), tuple(t["columns"])) for t in stored["terms"]]
-    columns = [j for term in terms if term.factors for j in term.columns] if terms else [0]
+    columns = [j for term in terms if term.factors for j in term.columns]
     _require(columns == list(range(len(names))), "its terms do not give its columns")
     offset = tuple(map(factor, stored["offset"]))
     for call, state in stored["state"].items():

@@ -5,27 +5,24 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import signature
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
 from reflr import checker
 from reflr.data import hexadecimal
 from reflr.data.chunks import Inputs
-from reflr.data.containers import refuse_where, require_same_index, require_type
-from reflr.data.features import column_names, intercept_name, read_features
+from reflr.data.containers import require_type
+from reflr.data.features import column_names, intercept_name
 from reflr.data.formulas import Source
 from reflr.data.frames import is_dask
-from reflr.data.labels import Labels, encode, encode_many, read_labels, read_with_levels
+from reflr.data.inputs import Known, of_changed_inputs, read_inputs, read_strength
 from reflr.data.limits import MOST_WRITTEN_ENTRIES
-from reflr.data.numbers import Converted, flag, non_negative, row_counts, row_numbers
+from reflr.data.numbers import flag
 from reflr.data.observations import Observations
-from reflr.data.remainders import remainder
-from reflr.data.sparse import rows_of
 from reflr.display import Printable, Table
 from reflr.errors import InputError
-from reflr.families import Binomial, Family, Multinomial
-from reflr.numerics.arrays import AnyArray, Floats, Matrix, read_only
+from reflr.numerics.arrays import AnyArray, Floats, Matrix
 
 if TYPE_CHECKING:
     from reflr.chunked import Chunked
@@ -180,7 +177,7 @@ class Problem(Printable):
         if positive is not None and trials is not None:
             raise InputError("positive has no meaning with trials: y counts the successes.")
         if not any(map(is_dask, inputs.values())):
-            vars(self).update(_read(inputs, options, _classes_in))
+            vars(self).update(read_inputs(inputs, options))
             return
         from reflr.chunked import read_chunked
 
@@ -288,8 +285,8 @@ class Problem(Printable):
         0.5
         """
         lost = dict(self.remainders or {})
-        l2 = self.l2 if l2 is None else _read_strength(l2, "l2", lost)
-        l1 = self.l1 if l1 is None else _read_strength(l1, "l1", lost)
+        l2 = self.l2 if l2 is None else read_strength(l2, "l2", lost)
+        l1 = self.l1 if l1 is None else read_strength(l1, "l1", lost)
         if self.chunked:
             return altered(self, l2=l2, l1=l1, chunked=self.chunked.with_penalty(l2, l1))
         return altered(
@@ -297,7 +294,7 @@ class Problem(Printable):
             l2=l2,
             l1=l1,
             observations=replace(self.observations, l2=l2, l1=l1),
-            remainders=_of_changed_inputs(lost),
+            remainders=of_changed_inputs(lost),
         )
 
     def _table(self) -> Table:
@@ -316,112 +313,13 @@ class Problem(Printable):
         return Table("Logistic regression problem", ["rows", f"{count:,}"], rows)
 
 
-class Known(NamedTuple):
-    """What all the chunks of one problem share."""
-
-    classes: AnyArray
-    family: Family
-    resolution: Floats
-
-
-def chunk_problem(inputs: Inputs, options: Inputs, known: Known | None) -> Problem:
-    """Some rows of a larger problem, which may lack a class. Until that is known, all are alike."""
-
-    def classes_in(labels: Labels, *_: object) -> tuple[AnyArray, Floats, Family]:
-        if known is None:
-            return np.array([0, 1]), np.zeros(len(labels.values)), Binomial()
-        outcomes = np.zeros(len(labels.values))
-        for k, label in enumerate(known.classes[1:], 1):
-            outcomes[labels.values == label] = k
-        return known.classes, outcomes, known.family
-
+def chunk_problem(inputs: Inputs, options: Inputs, known: Known) -> Problem:
+    """Some rows of a larger problem. They may lack a class, or have no weight."""
     X = inputs["X"]
     problem = object.__new__(Problem)
-    vars(problem).update(
-        _read(inputs | {"X": X.toarray() if hasattr(X, "toarray") else X}, options, classes_in)
-    )
+    inputs = inputs | {"X": X.toarray() if hasattr(X, "toarray") else X}
+    vars(problem).update(read_inputs(inputs, options, known))
     return problem
-
-
-def _classes_in(
-    labels: Labels, weights: Floats | None, options: Inputs
-) -> tuple[AnyArray, Floats, Family]:
-    """The classes, each row's place among them, and the family."""
-    exists = None if weights is None or weights.all() else weights > 0
-    if not options["multinomial"]:
-        return *encode(labels, exists, options["positive"]), Binomial()
-    classes, outcomes = encode_many(labels, exists)
-    # Contrasts with a rare class would all share its uncertainty.
-    commonest = int(np.bincount(outcomes.astype(np.intp), weights).argmax())
-    return classes, outcomes, Multinomial(len(classes), baseline=commonest)
-
-
-def _read(
-    inputs: Inputs, options: Inputs, classes_in: Callable[..., tuple[AnyArray, Floats, Family]]
-) -> dict[str, Any]:
-    """The attributes of a problem, from its ``inputs`` by row and its other ``options``."""
-    is_whole = classes_in is _classes_in  # a chunk may have one class only, or no weight
-    lost: dict[str, Any] = {}
-    l2 = _read_strength(options["l2"], "l2", lost)
-    l1 = _read_strength(options["l1"], "l1", lost)
-    intercept = flag(options["intercept"], "intercept")
-    features = read_features(inputs["X"], or_sparse=True)
-    if 0 in features.values.shape:
-        hint = " For an intercept alone, pass a column of ones and intercept=False."
-        hint = hint if features.values.shape[0] else ""
-        raise InputError(f"The data are empty: X has shape {features.values.shape}.{hint}")
-    rows = features.values.shape[0]
-    lost["X"] = features.remainders
-    weights = offsets = trials = None
-    if (given := _read_weights(inputs, rows, is_whole)) is not None:
-        weights = _noted(given, "sample_weight", lost)
-    if "offset" in inputs:
-        offsets = _noted(row_numbers(inputs["offset"], "offset", rows), "offset", lost)
-    if "trials" in inputs:
-        trials = _noted(row_counts(inputs["trials"], "trials", rows), "trials", lost)
-        outcomes = _noted(row_counts(inputs["y"], "y", rows, trials), "y", lost)
-        refuse_where(outcomes > trials, "y", "more successes than trials")
-        classes = np.array([0, 1])
-        family: Family = Binomial()
-    else:
-        classes, outcomes, family = classes_in(
-            read_with_levels(inputs["y"], rows), weights, options
-        )
-    groups = {name: _read_groups(inputs.get(name), name, rows) for name in ("clusters", "strata")}
-    require_same_index(**inputs)
-    data = Observations(
-        rows=rows_of(features.values, intercept),
-        y=read_only(outcomes),
-        family=family,
-        resolution=features.resolution,
-        weight_factors=() if weights is None else (weights,),
-        offset=offsets,
-        l2=l2,
-        l1=l1,
-    )
-    if weights is not None and not weights.all():
-        data = data.take(np.flatnonzero(weights))
-    if trials is not None:
-        data = _ungroup(data, trials[data.sources()])
-        if is_whole and (not data.y.any() or data.y.all()):
-            absent = "failure" if data.y.any() else "success"
-            raise InputError(f"y has one class only: no row of positive weight has a {absent}.")
-    return groups | {
-        "X": features.values,
-        "y": read_only(outcomes),
-        "sample_weight": weights,
-        "sampling_weight": weights if "sampling_weight" in inputs else None,
-        "trials": trials,
-        "offset": offsets,
-        "l2": l2,
-        "l1": l1,
-        "intercept": intercept,
-        "multinomial": bool(options["multinomial"]),
-        "classes": read_only(classes),
-        "feature_names": features.names,
-        "observations": data,
-        "remainders": _of_changed_inputs(lost),
-    }
 
 
 def require_problem(problem: object, needing_all_rows: str | None = "This") -> None:
@@ -515,48 +413,3 @@ def _refuse_with_many_classes(**options: object) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(f"{name} does not go with multinomial=True. {reasons[name]}")
-
-
-def _read_strength(value: object, name: str, lost: dict[str, Any]) -> float:
-    strength = non_negative(value, name)
-    lost[name] = remainder(value, strength) or None
-    return strength
-
-
-def _read_weights(inputs: Inputs, rows: int, must_have_any: bool) -> Converted | None:
-    names = [name for name in ("sample_weight", "sampling_weight") if name in inputs]
-    if len(names) > 1:
-        raise InputError(
-            "Pass sample_weight if a weight counts copies of a row, or sampling_weight if it is a "
-            "survey's, but not both."
-        )
-    for name in names:
-        weights = row_numbers(inputs[name], name, rows)
-        refuse_where(weights.values < 0, name, "a negative value")
-        if must_have_any and not weights.values.any():
-            raise InputError(f"The data are empty: every {name} is zero.")
-        return weights
-    return None
-
-
-def _read_groups(labels: object, name: str, rows: int) -> AnyArray | None:
-    return None if labels is None else read_only(read_labels(labels, rows, name).copy())
-
-
-def _noted(column: Converted, name: str, lost: dict[str, Any]) -> Floats:
-    """The column's values, once its remainders are noted in ``lost``."""
-    lost[name] = column.remainders
-    return read_only(column.values)
-
-
-def _of_changed_inputs(lost: dict[str, Any]) -> dict[str, Any] | None:
-    return {name: each for name, each in lost.items() if each is not None} or None
-
-
-def _ungroup(groups: Observations, trials: Floats) -> Observations:
-    """k successes in m trials become a positive row of weight k and a negative one of m − k."""
-    counts = np.column_stack([trials - groups.y, groups.y])
-    group, label = np.nonzero(counts)
-    split = groups.take(group)
-    factors = (*split.weight_factors, counts[group, label])
-    return replace(split, y=label.astype(np.float64), weight_factors=factors)

@@ -77,6 +77,8 @@ def _of_centred(
 ) -> Explanation:
     if rounded := as_rounded(given, optimum):
         return rounded
+    if not problem.X.shape[1]:  # an intercept alone is too little evidence for any cause
+        return unexplained(is_level=False)
     match = matching_iterate(problem, given, optimum)
     recorded = _recorded_stop(problem, given, optimum, stop)
     replayed = match and _replayed_stop(match, problem, given, optimum)

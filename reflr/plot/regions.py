@@ -7,6 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from reflr import activations as functions
 from reflr.data.containers import require_same_index, require_type
 from reflr.data.features import Features, column_names, read_features, read_matching
+from reflr.data.frames import as_frame
 from reflr.data.labels import read_with_levels
 from reflr.errors import InputError
 from reflr.model import Model
@@ -87,6 +88,8 @@ def boundary(
     'a'
     """
     require_type(model, Model)
+    if model.design and (frame := as_frame(X, "X")) is not None:
+        X = model.design.matrix(frame)
     features = read_matching(X, model.feature_names, np.shape(model.coef)[-1])
     ax = _scatter(features, X, y, model.classes.tolist(), ax)
     limits = ax.get_xlim(), ax.get_ylim()

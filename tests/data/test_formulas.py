@@ -276,6 +276,16 @@ def test_a_fault_in_new_rows_is_named_too(frame, words):
         fit(from_formula(RICH, FRAME)).predict(frame)
 
 
+def test_the_intercept_alone_has_no_column_and_dates_may_be_clusters():
+    problem = from_formula("ill ~ 1", DATES.assign(day=DATES.day.dt.floor("7D")), clusters="day")
+    assert problem.term_names == ["intercept"]
+    assert "from 18 clusters" in str(reflr.infer(problem))
+    share = np.mean(FRAME.ill == "yes")
+    assert fit(problem.with_penalty(l1=9, l2=9)).intercept == pytest.approx(
+        np.log(share / (1 - share))
+    )
+
+
 def test_a_verdict_names_the_levels():
     frame = FRAME.assign(ill=FRAME.ill.where(FRAME.region != "east", "no"))
     with pytest.raises(

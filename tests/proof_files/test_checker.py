@@ -337,7 +337,7 @@ FAULTS = [
     ("grouped", {"problem__classes": 3}, "classes is not an integer"),
     ("classes", {"problem__classes": 1001}, "classes is not an integer"),
     ("grouped", {"problem__classes": 1}, "empty"),
-    ("grouped", {"problem__columns": 0}, "empty"),
+    ("grouped", {"problem__columns": 0, "problem__intercept": False}, "empty"),
     ("grouped", {"problem__X": []}, "empty"),
     ("grouped", {"problem__X": "0x1p0"}, "X is not a list"),
     ("grouped", {"problem__y__8": GONE}, "has 8 entries, not 9"),

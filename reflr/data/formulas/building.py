@@ -135,7 +135,7 @@ def _levels(factor: Factor, value: Any) -> tuple[Level, ...] | None:
 def _coded(design: Design, values: dict[str, Any], scope: Scope) -> tuple[Design, Matrix]:
     """The design with its columns' names and places, and the matrix without the intercept."""
     if not design.terms:
-        return replace(design, names=("intercept",)), np.ones((len(scope.frame), 1))
+        return design, np.zeros((len(scope.frame), 0))
     most = sum(math.prod(len(f.levels or [0]) for f in term.factors) for term in design.terms)
     if most > MOST_FORMULA_COLUMNS:
         raise InputError(

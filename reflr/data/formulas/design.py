@@ -44,7 +44,7 @@ class Design:
 
     Attributes:
         terms: All but the intercept.
-        names: A name for each column. With no terms, the one column holds the intercept's ones.
+        names: A name for each column.
         intercept: Whether the formula has one, which decides how its factors are coded.
         variables: Each column that it reads, with its levels or, if it holds numbers, ``None``.
         offset: The factors whose sum is the offset.

@@ -26,7 +26,7 @@ from reflr.data.formulas.variables import (
     rows_in,
 )
 from reflr.data.frames import Frame, column_named
-from reflr.data.numbers import non_negative, row_values
+from reflr.data.numbers import row_values
 from reflr.errors import InputError
 from reflr.numerics.arrays import Indices, Mask, Matrix
 
@@ -82,10 +82,7 @@ class Reading:
         if design.offset:
             self.options["offset"] = _spread(offsets_in(design, scope)[:, None], is_used)[:, 0]
         design, X = learned(replace(design, variables=levels), scope)
-        self.options["intercept"] = design.intercept and bool(design.terms)
-        if not design.terms:  # its one column is the intercept, which no penalty touches
-            for name in ("l1", "l2"):
-                non_negative(self.options.pop(name, 0.0), name)
+        self.options["intercept"] = design.intercept
         with self.in_users_terms():
             self.features: Features = replace(
                 read_features(_spread(X, is_used), or_sparse=True), names=design.names

@@ -1,0 +1,165 @@
+"""A problem's inputs, read and checked: all of its rows, or one chunk of them."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reflr.data.chunks import Inputs
+from reflr.data.containers import as_column, refuse_where, require_same_index
+from reflr.data.features import read_features
+from reflr.data.labels import Labels, encode, encode_many, read_labels, read_with_levels
+from reflr.data.numbers import Converted, flag, non_negative, row_counts, row_numbers
+from reflr.data.observations import Observations
+from reflr.data.remainders import remainder
+from reflr.data.sparse import rows_of
+from reflr.errors import InputError
+from reflr.families import Binomial, Family, Multinomial
+from reflr.numerics.arrays import AnyArray, Floats, read_only
+
+
+class Known(NamedTuple):
+    """What all the chunks of one problem share."""
+
+    classes: AnyArray
+    family: Family
+
+
+def read_inputs(inputs: Inputs, options: Inputs, known: Known | None = None) -> dict[str, Any]:
+    """The attributes of a problem. If its classes are ``known``, these rows are only a chunk."""
+    is_whole = known is None
+    lost: dict[str, Any] = {}
+    l2 = read_strength(options["l2"], "l2", lost)
+    l1 = read_strength(options["l1"], "l1", lost)
+    intercept = flag(options["intercept"], "intercept")
+    features = read_features(inputs["X"], or_sparse=True)
+    has_terms = features.values.shape[1] or (intercept and features is inputs["X"])  # as y ~ 1 has
+    if not (has_terms and features.values.shape[0]):
+        hint = " For an intercept alone, pass a column of ones and intercept=False."
+        hint = hint if features.values.shape[0] else ""
+        raise InputError(f"The data are empty: X has shape {features.values.shape}.{hint}")
+    rows = features.values.shape[0]
+    lost["X"] = features.remainders
+    weights = offsets = trials = None
+    if (given := _read_weights(inputs, rows, is_whole)) is not None:
+        weights = _noted(given, "sample_weight", lost)
+    if "offset" in inputs:
+        offsets = _noted(row_numbers(inputs["offset"], "offset", rows), "offset", lost)
+    if "trials" in inputs:
+        trials = _noted(row_counts(inputs["trials"], "trials", rows), "trials", lost)
+        outcomes = _noted(row_counts(inputs["y"], "y", rows, trials), "y", lost)
+        refuse_where(outcomes > trials, "y", "more successes than trials")
+        classes = np.array([0, 1])
+        family: Family = Binomial()
+    else:
+        labels = read_with_levels(inputs["y"], rows)
+        classes, outcomes, family = (
+            _among(known, labels) if known else _classes_in(labels, weights, options)
+        )
+    groups = {name: _read_groups(inputs.get(name), name, rows) for name in ("clusters", "strata")}
+    require_same_index(**inputs)
+    data = Observations(
+        rows=rows_of(features.values, intercept),
+        y=read_only(outcomes),
+        family=family,
+        resolution=features.resolution,
+        weight_factors=() if weights is None else (weights,),
+        offset=offsets,
+        l2=l2,
+        l1=l1,
+    )
+    if weights is not None and not weights.all():
+        data = data.take(np.flatnonzero(weights))
+    if trials is not None:
+        data = _ungroup(data, trials[data.sources()])
+        if is_whole and (not data.y.any() or data.y.all()):
+            absent = "failure" if data.y.any() else "success"
+            raise InputError(f"y has one class only: no row of positive weight has a {absent}.")
+    return groups | {
+        "X": features.values,
+        "y": read_only(outcomes),
+        "sample_weight": weights,
+        "sampling_weight": weights if "sampling_weight" in inputs else None,
+        "trials": trials,
+        "offset": offsets,
+        "l2": l2,
+        "l1": l1,
+        "intercept": intercept,
+        "multinomial": bool(options["multinomial"]),
+        "classes": read_only(classes),
+        "feature_names": features.names,
+        "observations": data,
+        "remainders": of_changed_inputs(lost),
+    }
+
+
+def _classes_in(
+    labels: Labels, weights: Floats | None, options: Inputs
+) -> tuple[AnyArray, Floats, Family]:
+    """The classes, each row's place among them, and the family."""
+    exists = None if weights is None or weights.all() else weights > 0
+    if not options["multinomial"]:
+        return *encode(labels, exists, options["positive"]), Binomial()
+    classes, outcomes = encode_many(labels, exists)
+    # Contrasts with a rare class would all share its uncertainty.
+    commonest = int(np.bincount(outcomes.astype(np.intp), weights).argmax())
+    return classes, outcomes, Multinomial(len(classes), baseline=commonest)
+
+
+def _among(known: Known, labels: Labels) -> tuple[AnyArray, Floats, Family]:
+    """The same for classes that are known. Any other label is in a row of no weight."""
+    outcomes = np.zeros(len(labels.values))
+    for k, label in enumerate(known.classes[1:], 1):
+        outcomes[labels.values == label] = k
+    return known.classes, outcomes, known.family
+
+
+def read_strength(value: object, name: str, lost: dict[str, Any]) -> float:
+    strength = non_negative(value, name)
+    lost[name] = remainder(value, strength) or None
+    return strength
+
+
+def of_changed_inputs(lost: dict[str, Any]) -> dict[str, Any] | None:
+    return {name: each for name, each in lost.items() if each is not None} or None
+
+
+def _read_weights(inputs: Inputs, rows: int, must_have_any: bool) -> Converted | None:
+    names = [name for name in ("sample_weight", "sampling_weight") if name in inputs]
+    if len(names) > 1:
+        raise InputError(
+            "Pass sample_weight if a weight counts copies of a row, or sampling_weight if it is a "
+            "survey's, but not both."
+        )
+    for name in names:
+        weights = row_numbers(inputs[name], name, rows)
+        refuse_where(weights.values < 0, name, "a negative value")
+        if must_have_any and not weights.values.any():
+            raise InputError(f"The data are empty: every {name} is zero.")
+        return weights
+    return None
+
+
+def _read_groups(labels: object, name: str, rows: int) -> AnyArray | None:
+    if labels is None:
+        return None
+    column = as_column(labels, name, rows)
+    if column.dtype.kind in "mM":  # days, say, each of which is a cluster
+        refuse_where(np.isnat(column), name, "a missing value")
+        return read_only(column.astype(str))
+    return read_only(read_labels(column, rows, name).copy())
+
+
+def _noted(column: Converted, name: str, lost: dict[str, Any]) -> Floats:
+    """The column's values, once its remainders are noted in ``lost``."""
+    lost[name] = column.remainders
+    return read_only(column.values)
+
+
+def _ungroup(groups: Observations, trials: Floats) -> Observations:
+    """k successes in m trials become a positive row of weight k and a negative one of m − k."""
+    counts = np.column_stack([trials - groups.y, groups.y])
+    group, label = np.nonzero(counts)
+    split = groups.take(group)
+    factors = (*split.weight_factors, counts[group, label])
+    return replace(split, y=label.astype(np.float64), weight_factors=factors)
