@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from reflr.data.categories import declared_levels
-from reflr.data.chunks import Chunks, Inputs, aligned, renumbered
+from reflr.data.chunks import Chunks, Inputs, aligned, joined, renumbered
 from reflr.data.containers import only_column
 from reflr.data.features import Features
 from reflr.data.inputs import Known
@@ -21,7 +21,7 @@ from reflr.data.labels import read_labels
 from reflr.data.limits import MOST_CLASSES, MOST_FITTED_PARAMETERS
 from reflr.errors import InputError
 from reflr.families import Binomial
-from reflr.numerics.arrays import AnyArray, Floats, Indices, dense, evenly_spaced
+from reflr.numerics.arrays import EPSILON, AnyArray, Floats, Indices, dense, evenly_spaced
 from reflr.problem import Problem, chunk_problem
 
 SAMPLED_ENTRIES = 4_000_000  # 32 MB, which puts the first scores within about 0.1 of the optimum's
@@ -38,13 +38,15 @@ class Chunked:
     Attributes:
         options: Those of the problem that are the same for all rows.
         starts: The number of each chunk's first row, and last the number of rows.
-        weight: The total of the rows' weights times their trials.
+        used: How many rows take part.
+        weight: The total of their weights times their trials.
         held: The rows of the sample.
     """
 
     chunks: Chunks
     options: dict[str, Any]
     starts: Indices
+    used: int
     weight: float
     held: Rows
     sample: Problem
@@ -52,8 +54,8 @@ class Chunked:
 
     @property
     def is_whole(self) -> bool:
-        """Whether the sample has every row."""
-        return bool(len(self.sample.y) == self.starts[-1])
+        """Whether the sample has every row that takes part."""
+        return len(self.sample.y) == self.used
 
     def total(
         self,
@@ -76,11 +78,11 @@ class Chunked:
 
     def with_rows(self, choose: Callable[[Problem], Indices]) -> "Chunked | None":
         """With some of the chosen observations of each chunk in the sample, if any are new."""
-        quota = _quota(self.sample.X.shape[1], len(self.chunks.parts)) // 8 + 1
-        found = self.numbered(partial(_chosen, choose, quota, self.held["row"]), _joined)
+        quota = _quota(self.sample.X.shape[1], len(self.chunks)) // 8 + 1
+        found = self.numbered(partial(_chosen, choose, quota, self.held["row"]), _stacked)
         if found is None:
             return None
-        held = _joined([self.held, found])
+        held = _stacked([self.held, found])
         order = np.argsort(held["row"])
         held = {name: values[order] for name, values in held.items()}
         features = Features(
@@ -101,6 +103,7 @@ class _Survey:
     length: int
     fault: str = ""
     rows: Rows | None = None
+    used: int = 0
     weight: float = 0.0
     names: tuple[str, ...] | None = None
     resolution: Floats | None = None
@@ -110,8 +113,8 @@ class _Survey:
 def read_chunked(inputs: Inputs, options: dict[str, Any]) -> Chunked:
     """One pass, which checks every value, counts the rows and draws the sample."""
     chunks = aligned(inputs)
-    each = partial(_surveyed, options, len(chunks.parts))
-    surveys: list[_Survey] = chunks.total(each, lambda lists: [x for some in lists for x in some])
+    each = partial(_surveyed, options, len(chunks))
+    surveys: list[_Survey] = chunks.total(each, joined)
     starts = np.cumsum([0, *(survey.length for survey in surveys)])
     for k, survey in enumerate(surveys):
         if survey.fault:
@@ -125,7 +128,7 @@ def read_chunked(inputs: Inputs, options: dict[str, Any]) -> Chunked:
         raise InputError("The partitions of X do not all have the same columns.")
     if len({each.rows["y"].dtype.kind in "biuf" for _, each in used if each.rows}) > 1:
         raise InputError("y holds numbers in some chunks, and text in others.")
-    held = _joined([each.rows | {"row": each.rows["row"] + at} for at, each in used if each.rows])
+    held = _stacked([each.rows | {"row": each.rows["row"] + at} for at, each in used if each.rows])
     resolution = np.max([survey.resolution for _, survey in used], axis=0)  # type: ignore[arg-type]
     arguments = _inputs(held, Features(held["X"], first.names, resolution))
     if first.levels and all(survey.levels == first.levels for _, survey in used):
@@ -144,7 +147,8 @@ def read_chunked(inputs: Inputs, options: dict[str, Any]) -> Chunked:
         )
     known = Known(sample.classes, data.family)
     weight = sum(survey.weight for survey in surveys)
-    return Chunked(chunks, options, starts, weight, held, sample, known)
+    count = sum(survey.used for survey in surveys)
+    return Chunked(chunks, options, starts, count, weight, held, sample, known)
 
 
 def remade(problem: Problem, **changes: Any) -> Problem:
@@ -179,8 +183,8 @@ def _surveyed(options: dict[str, Any], count: int, _: int, inputs: Inputs) -> li
     rows = _rows_of(problem, np.unique(sources[np.union1d(spread, of_classes)]))
     rows["y"] = labels[rows["row"]]
     levels = declared_levels(only_column(inputs["y"], "y"), "y")
-    names = problem.feature_names
-    return [_Survey(length, "", rows, float(data.weights().sum()), names, data.resolution, levels)]
+    totals = data.distinct_rows, float(data.weights().sum())
+    return [_Survey(length, "", rows, *totals, problem.feature_names, data.resolution, levels)]
 
 
 def _first_of_each(labels: AnyArray) -> Indices:
@@ -210,7 +214,7 @@ def _inputs(held: Rows, features: Features) -> Inputs:
     return {name: values for name, values in held.items() if name != "row"} | {"X": features}
 
 
-def _joined(parts: Sequence[Rows]) -> Rows:
+def _stacked(parts: Sequence[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -234,6 +238,8 @@ def _applied(
 ) -> Any:
     if (length := inputs["X"].shape[0]) != starts[k + 1] - starts[k]:
         raise InputError(f"Chunk {k} has changed since the problem was made. Persist the data.")
+    if type(X := inputs["X"]) is np.ndarray and X.ndim == 2 and X.dtype == np.float64:
+        inputs = inputs | {"X": Features(X, None, np.full(X.shape[1], EPSILON))}  # checked already
     try:
         with np.errstate(all="ignore"):
             return function(chunk_problem(inputs, options, known), starts[k]) if length else None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -19,9 +20,13 @@ Inputs = dict[str, Any]  # X, y and the options that have a value for each row
 
 @dataclass(frozen=True)
 class Chunks:
-    """For each chunk, a delayed value of each input. A number for all rows is itself."""
+    """For each input, a delayed piece for each chunk. ``constants`` stand for all rows."""
 
-    parts: tuple[Inputs, ...]
+    pieces: dict[str, list[Any]]
+    constants: Inputs
+
+    def __len__(self) -> int:
+        return len(self.pieces["X"])
 
     def total(
         self,
@@ -30,22 +35,44 @@ class Chunks:
         finish: Callable[[Any], Any] = lambda total: total,
     ) -> Any:
         """One pass. The results are added on the workers, in an order that timing cannot change."""
-        level = self.lazy(function)
+        from dask.delayed import Delayed
+
+        name = f"reflr-pass-{uuid4().hex}"
+        tasks = {(name, k): task for k, task in enumerate(self.tasks(function))}
+        level = list(tasks)
         while len(level) > 1:
-            groups = (level[k : k + FAN_IN] for k in range(0, len(level), FAN_IN))
-            level = [*map(_delayed(add), groups)]
+            groups = [level[k : k + FAN_IN] for k in range(0, len(level), FAN_IN)]
+            level = [(name, len(tasks) + k) for k in range(len(groups))]
+            tasks |= {key: (add, group) for key, group in zip(level, groups, strict=True)}
         tick()
-        return _delayed(finish)(level[0]).compute()
+        return Delayed(name, self.graph(name, {**tasks, name: (finish, level[0])})).compute()
 
-    def lazy(self, function: Callable[[int, Inputs], Any]) -> list[Any]:
-        """The function of each chunk's number and its inputs, not yet computed."""
-        return [*map(_delayed(function), range(len(self.parts)), self.parts)]
+    def tasks(self, function: Callable[[int, Inputs], Any]) -> list[tuple[Any, ...]]:
+        """The function of each chunk's number and its inputs, in the form that Dask's graphs have.
+
+        ``dask.delayed`` would take time in the square of the number of chunks to make the same.
+        """
+        call = partial(_called, function, list(self.pieces), self.constants)
+        by_chunk = zip(*self.pieces.values(), strict=True)
+        return [(call, k, *(piece.key for piece in each)) for k, each in enumerate(by_chunk)]
+
+    def graph(self, name: str, tasks: dict[Any, Any]) -> Any:
+        """These tasks, with those that make the pieces."""
+        from dask.highlevelgraph import HighLevelGraph
+
+        graphs = [(piece.dask, piece) for each in self.pieces.values() for piece in each]
+        one_of_each = {id(graph): piece for graph, piece in graphs}
+        return HighLevelGraph.from_collections(name, tasks, list(one_of_each.values()))
 
 
-def _delayed(function: Callable[..., Any]) -> Any:
-    import dask
-
-    return dask.delayed(function, pure=False, traverse=False)
+def _called(
+    function: Callable[[int, Inputs], Any],
+    names: list[str],
+    constants: Inputs,
+    k: int,
+    *pieces: Any,
+) -> Any:
+    return function(k, dict(zip(names, pieces, strict=True)) | constants)
 
 
 def aligned(inputs: Inputs) -> Chunks:
@@ -57,20 +84,21 @@ def aligned(inputs: Inputs) -> Chunks:
     by_input = {"X": _pieces(X, "X")}
     count = len(by_input["X"])
     lengths = _lengths(X)
+    constants = {name: value for name, value in inputs.items() if np.isscalar(value)}
     for name, value in inputs.items():
-        if np.isscalar(value):
-            by_input[name] = [value] * count
-        elif name != "X" and (_lengths(value) if is_dask(value) else True):
+        if name == "X" or name in constants:
+            continue
+        if is_dask(value) and not _lengths(value):
+            by_input[name] = _pieces(value, name)
+        else:
             lengths = lengths or _counted(by_input["X"])
             by_input[name] = _cut(value, name, lengths)
-        elif name != "X":
-            by_input[name] = _pieces(value, name)
         if len(by_input[name]) != count:
             raise InputError(
                 f"X has {count:,} partitions and {name} has {len(by_input[name]):,}, whose lengths "
                 "are not known, so their rows cannot be matched. Take both from one frame."
             )
-    return Chunks(tuple({name: each[k] for name, each in by_input.items()} for k in range(count)))
+    return Chunks(by_input, constants)
 
 
 def predicted(function: Callable[..., Any], X: Any, offset: object, empty: Any) -> Any:
@@ -78,10 +106,11 @@ def predicted(function: Callable[..., Any], X: Any, offset: object, empty: Any) 
     import dask.array as da
 
     chunks = aligned({"X": X} | ({} if offset is None else {"offset": offset}))
-    lengths = _lengths(X) or [np.nan] * len(chunks.parts)
-    pieces = zip(chunks.lazy(partial(_predicted, function)), lengths, strict=True)
-    arrays = [da.from_delayed(piece, (n, *empty.shape[1:]), meta=empty) for piece, n in pieces]
-    return da.concatenate(arrays, allow_unknown_chunksizes=True)
+    name = f"reflr-predict-{uuid4().hex}"
+    tasks = enumerate(chunks.tasks(partial(_predicted, function)))
+    graph = chunks.graph(name, {(name, k, 0)[: empty.ndim + 1]: task for k, task in tasks})
+    lengths = _lengths(X) or (np.nan,) * len(chunks)
+    return da.Array(graph, name, (lengths, *((size,) for size in empty.shape[1:])), meta=empty)
 
 
 def _predicted(function: Callable[..., Any], k: int, inputs: Inputs) -> Any:
@@ -89,6 +118,11 @@ def _predicted(function: Callable[..., Any], k: int, inputs: Inputs) -> Any:
         return function(**inputs)
     except InputError as error:
         raise InputError(f"In chunk {k}: {error}") from None
+
+
+def joined(lists: Sequence[list[Any]]) -> list[Any]:
+    """The way to add up results that are to be kept apart."""
+    return [entry for each in lists for entry in each]
 
 
 def renumbered(message: str, row_of: Callable[[int], int]) -> str:
@@ -112,9 +146,7 @@ def _lengths(collection: Any) -> tuple[int, ...] | None:
 
 
 def _counted(pieces: list[Any]) -> tuple[int, ...]:
-    import dask
-
-    return tuple(dask.compute(*map(_delayed(len), pieces)))
+    return tuple(Chunks({"X": pieces}, {}).total(lambda _, inputs: [len(inputs["X"])], joined))
 
 
 def _cut(value: Any, name: str, lengths: tuple[int, ...]) -> list[Any]:

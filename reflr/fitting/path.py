@@ -144,5 +144,5 @@ def _default_strengths(problem: Problem) -> Floats:
     all_zero = fit(problem.with_penalty(l1=LARGEST)).parameters(problem)
     slopes = objective_of(problem).gradient(all_zero).reshape(-1, len(problem.term_names))
     slopes = slopes[:, : problem.X.shape[1]]
-    steepest = 1.01 * np.abs(slopes).max() * problem.observations.weights().sum() or 1.0
+    steepest = 1.01 * np.abs(slopes).max(initial=0) * problem.observations.weights().sum() or 1.0
     return np.geomspace(steepest, steepest / DEFAULT_RANGE, DEFAULT_COUNT, dtype=np.float64)

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 
 from reflr.chunked import Chunked, remade
 from reflr.errors import ConvergenceError
+from reflr.fitting.chunked.existence import with_true_relations
 from reflr.fitting.chunked.passes import Passes, passes_over
 from reflr.fitting.chunked.search import require_accuracy, smooth_optimum
 from reflr.fitting.chunked.verbs import optimum_of
@@ -58,7 +59,9 @@ def by_passes(
         triangle, sampling = meat_triangle(problem, passes, theta, factor)
         root = root @ triangle.T
         require_errors(root, model_root, names)
-    constant = constant_terms(passes.chunked.sample)
+    constant = constant_terms(
+        (chunked if problem.intercept else with_true_relations(chunked)).sample
+    )
     found = _deviance(passes, theta)
     null = _null_deviance(problem, totals, within, bool(constant))
     width = passes.objective.data.width

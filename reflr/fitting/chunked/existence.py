@@ -47,6 +47,9 @@ def with_true_relations(chunked: Chunked) -> Chunked:
 
 def with_an_optimum(chunked: Chunked) -> Chunked:
     """With a sample that has an optimum, or else the error that says why the rows have none."""
+    usual = first_attempt(scaled_objective(chunked.sample.observations)).assessment
+    if usual.overlaps and usual.independent:
+        return chunked
     chunked = with_true_relations(chunked)
     data = chunked.sample.observations
     if chunked.is_whole and data.distinct_rows < data.width:
