@@ -5,11 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from dask.distributed import Client, LocalCluster
 
-from reflr import Problem, fit
+from reflr import Problem, fit, infer
+
+OPTIONS = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 
 
 def read(folder, k):
@@ -33,11 +36,25 @@ def test_a_worker_that_dies_changes_nothing(tmp_path):
     )
     y = np.random.default_rng(99).logistic(size=1_200_000) < X[:, 0].compute()
     alone = fit(Problem(X, y))
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+    with LocalCluster(n_workers=2, **OPTIONS) as cluster, Client(cluster):
         problem = Problem(X, y)
         (tmp_path / "fuse").touch()
         model = fit(problem)
     assert (tmp_path / "reads").stat().st_size > 2
     assert model.coef.tolist() == alone.coef.tolist()
     assert model.intercept == alone.intercept
+
+
+def test_rows_that_the_workers_hold_give_what_rows_in_memory_give():
+    X = read(".", 0)
+    y = np.random.default_rng(99).logistic(size=len(X)) < X[:, 0]
+    table = infer(Problem(X, y), intervals="wald")
+    with LocalCluster(n_workers=2, **OPTIONS) as cluster, Client(cluster):
+        arrays = da.from_array(X, chunks=(9_000, 2)), da.from_array(y, chunks=7_000)
+        frame = dd.from_array(np.column_stack([X, y]), 9_000, ["x0", "x1", "x2", "x3", "y"])
+        frame = frame.persist()
+        for rows, labels in [[each.persist() for each in arrays], [frame.iloc[:, :4], frame.y]]:
+            ours = infer(Problem(rows, labels))
+            assert ours.lower == pytest.approx(table.lower, abs=1e-12)
+            predicted = fit(Problem(rows, labels)).predict_proba(rows).compute()
+            assert predicted == pytest.approx(fit(Problem(X, y)).predict_proba(X), abs=1e-12)

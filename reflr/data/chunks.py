@@ -36,33 +36,42 @@ class Chunks:
     ) -> Any:
         """One pass. The results are added on the workers, in an order that timing cannot change."""
         from dask.delayed import Delayed
+        from dask.task_spec import List, Task
 
         name = f"reflr-pass-{uuid4().hex}"
-        tasks = {(name, k): task for k, task in enumerate(self.tasks(function))}
-        level = list(tasks)
+        tasks = level = self.tasks(function, lambda k: (name, k))
         while len(level) > 1:
-            groups = [level[k : k + FAN_IN] for k in range(0, len(level), FAN_IN)]
-            level = [(name, len(tasks) + k) for k in range(len(groups))]
-            tasks |= {key: (add, group) for key, group in zip(level, groups, strict=True)}
+            results = [task.ref() for task in level]
+            level = [
+                Task((name, len(tasks) + k), add, List(*results[start : start + FAN_IN]))
+                for k, start in enumerate(range(0, len(results), FAN_IN))
+            ]
+            tasks = tasks + level
         tick()
-        return Delayed(name, self.graph(name, {**tasks, name: (finish, level[0])})).compute()
+        last = Task(name, finish, level[0].ref())
+        return Delayed(name, self.graph(name, [*tasks, last])).compute()
 
-    def tasks(self, function: Callable[[int, Inputs], Any]) -> list[tuple[Any, ...]]:
-        """The function of each chunk's number and its inputs, in the form that Dask's graphs have.
+    def tasks(self, function: Callable[[int, Inputs], Any], key: Callable[[int], Any]) -> list[Any]:
+        """A task for each chunk, which calls the function with its number and its inputs.
 
         ``dask.delayed`` would take time in the square of the number of chunks to make the same.
         """
-        call = partial(_called, function, list(self.pieces), self.constants)
-        by_chunk = zip(*self.pieces.values(), strict=True)
-        return [(call, k, *(piece.key for piece in each)) for k, each in enumerate(by_chunk)]
+        from dask.task_spec import Task, TaskRef
 
-    def graph(self, name: str, tasks: dict[Any, Any]) -> Any:
+        call = partial(_called, function, list(self.pieces), self.constants)
+        return [
+            Task(key(k), call, k, *(TaskRef(piece.key) for piece in each))
+            for k, each in enumerate(zip(*self.pieces.values(), strict=True))
+        ]
+
+    def graph(self, name: str, tasks: list[Any]) -> Any:
         """These tasks, with those that make the pieces."""
         from dask.highlevelgraph import HighLevelGraph
 
         graphs = [(piece.dask, piece) for each in self.pieces.values() for piece in each]
         one_of_each = {id(graph): piece for graph, piece in graphs}
-        return HighLevelGraph.from_collections(name, tasks, list(one_of_each.values()))
+        layer = {task.key: task for task in tasks}
+        return HighLevelGraph.from_collections(name, layer, list(one_of_each.values()))
 
 
 def _called(
@@ -107,8 +116,8 @@ def predicted(function: Callable[..., Any], X: Any, offset: object, empty: Any) 
 
     chunks = aligned({"X": X} | ({} if offset is None else {"offset": offset}))
     name = f"reflr-predict-{uuid4().hex}"
-    tasks = enumerate(chunks.tasks(partial(_predicted, function)))
-    graph = chunks.graph(name, {(name, k, 0)[: empty.ndim + 1]: task for k, task in tasks})
+    tasks = chunks.tasks(partial(_predicted, function), lambda k: (name, k, 0)[: empty.ndim + 1])
+    graph = chunks.graph(name, tasks)
     lengths = _lengths(X) or (np.nan,) * len(chunks)
     return da.Array(graph, name, (lengths, *((size,) for size in empty.shape[1:])), meta=empty)
 
