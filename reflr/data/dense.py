@@ -17,7 +17,18 @@ KEPT_ENTRIES = 2**22  # up to 32 MB, rescaled columns are kept and not made anew
 SURVEYED_ROWS = 101  # quartiles that only choose units need no more
 
 
+@dataclass(frozen=True)
 class DenseBlock(Block):
+    """``scratch`` is room for one temporary like ``X``, which the blocks of a pass may share.
+
+    Dask's workers hand all freed memory back to the system, and getting it again doubles the time.
+    """
+
+    scratch: Floats | None = None
+
+    def sums_of_squares(self, r: Floats) -> Floats:
+        return replace(self, X=np.square(self.X, out=self.scratch)).sums(r)
+
     def chunked_sums(self, r: Floats) -> list[Floats]:
         rows, columns = self.X.shape
         chunks = rows // CHUNK_ROWS
@@ -46,7 +57,7 @@ class DenseBlock(Block):
     def gram(self, v: Floats, used: Mask) -> Floats:
         factors = v.astype(self.X.dtype)
         if len(v) == 1 and used.all():
-            B = self.X * factors.T
+            B = np.multiply(self.X, factors.T, out=self.scratch)
             return np.asarray(B.T @ B)
         scores, columns = used.nonzero()
         B = self._by_column[columns]
@@ -159,11 +170,12 @@ def dense_copies(
     # Reusing the copy, and spelling out the centre for every row, saves a fifth of the time.
     shape = min(count, len(rows)), rows.width
     is_by_column = not rows.is_sparse and np.isfortran(rows.X)
-    copy, centres = (np.empty(shape, dtype, "F" if is_by_column else "C") for _ in range(2))
+    order: Any = "F" if is_by_column else "C"
+    copy, centres, scratch = (np.empty(shape, dtype, order) for _ in range(3))
     centres[:] = centre
     for span in spans(len(rows), count):
         A = copy[: span.stop - span.start]
         A[:, : rows.columns] = rows.features(span)
         A[:, rows.columns :] = 1
         A -= centres[: len(A)]
-        yield span, DenseBlock(A, intercept=False)
+        yield span, DenseBlock(A, intercept=False, scratch=scratch[: len(A)])

@@ -54,6 +54,10 @@ class Block(ABC):
         """``r @ A``, by long plain sums."""
         return self._ending_in(r @ self.X, r.sum(axis=1))
 
+    def sums_of_squares(self, r: Floats) -> Floats:
+        """``r @ A²``, with each entry squared."""
+        return self.squared.sums(r)
+
     def mapped(self, function: Callable[[Floats], Floats]) -> Self:
         """With a function applied to each entry. It must leave 0 and 1 as they are."""
         return replace(self, X=function(self.X))

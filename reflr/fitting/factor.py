@@ -147,7 +147,7 @@ def hessian_at(
         c = objective.curvatures(scores, span)
         curvature += c.sum()
         score_squares += np.vdot(c * scores, scores)
-        squares += block.squared.sums(objective.weight[None, span].astype(dtype))[0]
+        squares += block.sums_of_squares(objective.weight[None, span].astype(dtype))[0]
         added = damping / (1 + np.abs(scores)) ** 2 if damping else np.zeros(())
         v = data.family.gram_weights(scores, c, objective.weight[span], added)
         matrix = add_rows(data, matrix, block, v)

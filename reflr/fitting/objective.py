@@ -1,5 +1,6 @@
 """The objective in float64: the scores and the gradient at a point, and the slope along a line."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -76,12 +77,18 @@ class ScaledObjective:
         gradient = sum(parts[1:], parts[0]) if len(parts) <= 2 else accurate_sum(np.array(parts))
         return Point(theta, z, gradient + self.ridge_times(theta) + self.linear, self.precision)
 
-    def scores_and_sums(self, theta: Floats) -> tuple[Floats, list[Floats]]:
-        """One pass, which forms the scores and the loss's gradient while each block is in cache."""
+    def scores_and_sums(
+        self, theta: Floats, visit: Callable[[Floats, Block], None] = lambda z, block: None
+    ) -> tuple[Floats, list[Floats]]:
+        """One pass, which forms the scores and the loss's gradient while each block is in cache.
+
+        ``visit`` is shown each block and its scores then too.
+        """
         z = np.empty((len(theta), len(self.data)))
 
         def gradient_parts(span: slice, block: Block) -> list[Floats]:
             z[:, span] = self._scores(theta, span, block)
+            visit(z[:, span], block)
             return self._sums(self.residuals(z[:, span], span), span, block)
 
         return z, [part for each in self.rows.map(gradient_parts, len(theta)) for part in each]

@@ -14,8 +14,9 @@ import pytest
 from bs4 import BeautifulSoup
 from nbclient import NotebookClient
 
+from tests.browser.site import SITE
+
 DOCS = Path(__file__).parents[2] / "docs"
-SITE = Path(os.environ.get("REFLR_SITE", DOCS / "_build"))
 PAGES = [
     page.relative_to(DOCS).with_suffix("").as_posix()
     for page in sorted(DOCS.rglob("*.md"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from reflr.chunked import Chunked
 from reflr.data.dense import DenseRows
+from reflr.data.rows import Block
 from reflr.fitting.factor import Hessian, Method, hessian_at
 from reflr.fitting.objective import (
     Point,
@@ -139,14 +140,19 @@ def _composed(
 def _totals(
     theta: Floats, step: Floats, method: Method | None, damping: float, share: ScaledObjective
 ) -> Totals:
-    z, parts = share.scores_and_sums(theta)
-    moved = distance(z, share.family.normalised(z - share.rows.times(step))) if step.any() else 0.0
+    moves = []
+
+    def measure(z: Floats, block: Block) -> None:
+        before = share.family.normalised(z - block.times(step)) if step.any() else z
+        moves.append(distance(z, before))
+
+    z, parts = share.scores_and_sums(theta, measure)
     return Totals(
         sums=np.array(split_sum(np.array(parts))),
         hessian=None if method is None else hessian_at(share, z, method, damping),
         odds_against=odds_against(share, z),
         least_weight=share.weight.min(),
-        moved=moved,
+        moved=float(np.max(moves)),
     )
 
 
