@@ -231,6 +231,15 @@ def test_parquet_that_is_filtered_gives_the_same_and_predictions_are_lazy(tmp_pa
             (assert_array_equal if method == "predict" else assert_allclose)(got, truth)
 
 
+def test_columns_of_one_parquet_frame_line_up_although_dask_would_merge_the_labels_files(tmp_path):
+    dd.from_pandas(FRAME, npartitions=30).to_parquet(tmp_path)
+    parts = dd.read_parquet(tmp_path)
+    assert parts.y.optimize().npartitions < parts[[*"abcd"]].optimize().npartitions
+    model = fit(Problem(parts[[*"abcd"]], parts.y, sample_weight=parts.w))
+    right = fit(Problem(FRAME[[*"abcd"]], FRAME.y, sample_weight=FRAME.w))
+    assert_allclose(model.coef, right.coef, rtol=1e-10)
+
+
 PARTS = dd.from_pandas(FRAME, npartitions=6)
 COLUMNS = PARTS[[*"abcd"]]
 

@@ -140,8 +140,12 @@ def renumbered(message: str, row_of: Callable[[int], int]) -> str:
 
 
 def _pieces(collection: Any, name: str) -> list[Any]:
+    import dask
+
     if hasattr(collection, "to_dask_array"):  # a frame or a series
-        return list(collection.to_delayed())
+        # Tuning merges files the more, the fewer columns are read, so y would not line up with X.
+        with dask.config.set({"optimization.tune.active": False}):
+            return list(collection.to_delayed())
     if getattr(collection, "ndim", 0) not in (1, 2):
         raise InputError(f"{name} must be a Dask array of one or two dimensions, or a Dask frame.")
     whole_rows = collection if collection.numblocks[1:] <= (1,) else collection.rechunk({1: -1})
