@@ -194,7 +194,9 @@ def test_an_audit_measures_as_in_memory_and_names_the_usual_slips():
         "weights ignored": fit(Problem(features, y, l2=30.0)),
         "no intercept": fit(Problem(features, y, sample_weight=COUNTS, l2=30.0, intercept=False)),
         "labels flipped": reflr.Model(-right.coef, -right.intercept, right.classes),
-        "unexplained": reflr.Model(right.coef + 1e-3 * np.eye(4)[0], right.intercept, right.classes),
+        "unexplained": reflr.Model(
+            right.coef + 1e-3 * np.eye(4)[0], right.intercept, right.classes
+        ),
     }
     for cause, model in slips.items():
         got, same = (
