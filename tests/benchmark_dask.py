@@ -66,9 +66,8 @@ def race(solvers):
             )
             seconds = time.perf_counter() - start
             digits = -np.log10(np.abs(np.asarray(coef) - right).max())
-            print(
-                f"{name} at {tolerance:g}: {digits:.1f} digits in {seconds:.3g} s, {seconds / best:.1f}x"
-            )
+            ratio = seconds / best
+            print(f"{name} at {tolerance:g}: {digits:.1f} digits in {seconds:.3g} s, {ratio:.1f}x")
             if digits >= 6:
                 break
 
