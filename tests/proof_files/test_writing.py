@@ -46,7 +46,7 @@ def ends_of(proof):
 def test_the_intervals_hold_the_optimum_and_have_their_digits(proof_of, problem, l1, digits):
     problem = problem.with_penalty(l1=l1)
     low, high = ends_of(proof_of(problem, digits=digits))
-    right = np.array(mpmath_optimum(problem, reflr.fit(problem).parameters.ravel()))
+    right = np.array(mpmath_optimum(problem, reflr.fit(problem).parameters(problem)))
     assert ((low <= right) & (right <= high)).all()
     assert ((high - low) * 10**digits <= np.where(low * high > 0, abs(right), 1)).all()
 
