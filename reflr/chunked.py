@@ -155,10 +155,14 @@ def remade(problem: Problem, **changes: Any) -> Problem:
     """The problem with some options changed. It takes a pass, unless those are only penalties."""
     if changes.keys() <= {"l2", "l1"}:
         return problem.with_penalty(**changes)
-    weights = "sample_weight" if problem.sampling_weight is None else "sampling_weight"
-    options = {name: getattr(problem, name) for name in (weights, "trials", "offset")}
     assert problem.chunked
-    return Problem(problem.X, problem.y, **options | problem.chunked.options | changes)
+    options = _options_by_row(problem) | problem.chunked.options | changes
+    return Problem(problem.X, problem.y, **options)
+
+
+def _options_by_row(problem: Problem) -> Inputs:
+    weights = "sample_weight" if problem.sampling_weight is None else "sampling_weight"
+    return {name: getattr(problem, name) for name in (weights, "trials", "offset")}
 
 
 def _surveyed(options: dict[str, Any], count: int, _: int, inputs: Inputs) -> list[_Survey]:
@@ -202,8 +206,7 @@ def _quota(columns: int, chunks: int) -> int:
 
 
 def _rows_of(problem: Problem, which: Indices) -> Rows:
-    weights = "sample_weight" if problem.sampling_weight is None else "sampling_weight"
-    given = {name: getattr(problem, name) for name in (weights, "trials", "offset", "y")}
+    given = _options_by_row(problem) | {"y": problem.y}
     rows = {name: values[which] for name, values in given.items() if values is not None}
     if problem.trials is None:
         rows["y"] = problem.classes[rows["y"].astype(np.intp)]

@@ -14,7 +14,7 @@ def spreads(data: Observations) -> Floats:
     units = np.ldexp(1.0, np.frexp(largest)[1].clip(min=-1000) - 1)  # no square overflows in them
     rows = data.rows.rescaled(data.rows.survey().shift, 1 / units)
     sums = rows.sums(shares[None])[0]
-    squares = rows.total(lambda span, block: block.squared.sums(shares[None, span]))[0]
+    squares = rows.total(lambda span, block: block.sums_of_squares(shares[None, span]))[0]
     variances = (squares - data.intercept * sums**2)[: data.columns]
     return np.asarray(units * np.sqrt(np.maximum(variances, 0)))
 

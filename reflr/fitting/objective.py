@@ -69,7 +69,7 @@ class ScaledObjective:
     def squares(self) -> Floats:
         """Σ s a² for each centred column a."""
         blocks = self.rows.centred(self.scaling.centre, np.float64, SHORTEST)
-        parts = (block.squared.sums(self.weight[None, span]) for span, block in blocks)
+        parts = (block.sums_of_squares(self.weight[None, span]) for span, block in blocks)
         return np.ravel(sum(parts))
 
     def at(self, theta: Floats) -> Point:

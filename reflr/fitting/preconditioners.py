@@ -33,7 +33,7 @@ class Jacobi:
         data = objective.data
 
         def moments(span: slice, block: Block) -> Floats:
-            return np.array([block.sums(c[:, span]), block.squared.sums(c[:, span])])
+            return np.array([block.sums(c[:, span]), block.sums_of_squares(c[:, span])])
 
         sums, self.squares = objective.rows.total(moments, len(c))
         self.total = np.maximum(c.sum(axis=1, keepdims=True), np.finfo(float).tiny)

@@ -1,6 +1,5 @@
 """What a table needs of rows that Dask holds: the fit, and then a few sums at its optimum."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,6 @@ from reflr.fitting.chunked.passes import Passes, passes_over
 from reflr.fitting.chunked.search import require_accuracy, smooth_optimum
 from reflr.fitting.chunked.verbs import optimum_of
 from reflr.fitting.factor import Factor, Method, inverted
-from reflr.fitting.objective import Precision
 from reflr.fitting.start import base_rate
 from reflr.inference.chunked_sandwich import meat_triangle
 from reflr.inference.counts import counts_from, require_counts, totals_of
@@ -113,7 +111,7 @@ def _null_deviance(problem: Problem, totals: Floats, within: float, has_constant
         shares = totals / totals.sum() if has_constant else 1 / len(totals)
         return float(-2 * xlogy(totals, shares).sum() - within)
     passes = passes_over(remade(problem, intercept=has_constant).chunked)  # type: ignore[arg-type]
-    objective = replace(passes.objective, precision=Precision.PLAIN)
+    objective = passes.objective
     # A lasso's signs of 0 hold every coefficient at 0, and leave any intercept free.
     passes = passes.changed(objective.with_lasso(1.0).with_signs(0 * objective.linear))
     attempt = require_accuracy(smooth_optimum(passes, base_rate(passes.objective)))

@@ -87,7 +87,7 @@ def _sums(rows: Rows, r: Floats, needed: Indices) -> Floats:
     """Σ r a and Σ |r| a², for at least the ``needed`` columns a."""
 
     def sums(span: slice, block: Block) -> Floats:
-        squares = block.squared.sums(np.abs(r[:, span]))
+        squares = block.sums_of_squares(np.abs(r[:, span]))
         return np.array([np.add(*block.chunked_sums(r[:, span])), squares])
 
     if 2 * len(needed) < rows.columns:
