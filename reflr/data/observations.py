@@ -27,6 +27,7 @@ class Observations:
         weight_factors: Vectors whose product is the weight. They are kept apart because the
             product rounds in float64, and the proof needs it exactly.
         signs: A table of the coefficients' signs. With them the L1 term is linear, and so smooth.
+        held: A table of coefficients that keep these values, and 0 for all others.
     """
 
     rows: Rows
@@ -40,6 +41,7 @@ class Observations:
     l2: float = 0.0
     l1: float = 0.0
     signs: Floats | None = None
+    held: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -66,8 +68,9 @@ class Observations:
 
     @cached_property
     def free(self) -> Mask:
-        """Which entries of a table are parameters. The others are held at 0."""
+        """Which entries of a table are parameters. The others are 0, or ``held``."""
         free = self.family.free_scores[:, None] | ~self.shifts
+        free = free if self.held is None else free & (self.held == 0)
         return free if self.signs is None else free & ((self.signs != 0) | self.shifts)
 
     @cached_property
@@ -147,4 +150,5 @@ class Observations:
             resolution=self.resolution[columns],
             least_slack=np.broadcast_to(self.least_slack, self.columns)[columns],
             signs=None if self.signs is None else self.signs[:, places],
+            held=None if self.held is None else self.held[:, places],
         )

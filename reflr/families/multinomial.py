@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reflr import multinomial
-from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, floats
+from reflr.numerics.arrays import AnyArray, Floats, Mask, floats
 from reflr.numerics.compensated import accurate_sum
 from reflr.softmax import shares
 
@@ -57,7 +57,14 @@ class Multinomial:
 
     def curvature_product(self, z: Floats, y: Floats) -> Callable[[Floats, slice], Floats]:
         p = _probabilities(z)
-        return lambda change, span: multinomial.times_curvature(p[span], change.T).T
+        leaders = z.argmax(axis=0)
+
+        def product(change: Floats, span: slice) -> Floats:
+            # Against the leader's change, nothing cancels as its probability nears 1.
+            change = change - np.take_along_axis(change, leaders[None, span], axis=0)
+            return multinomial.times_curvature(p[span], change.T).T
+
+        return product
 
     def gram_weights(self, z: Floats, c: Floats, weight: Floats, damping: Floats) -> Floats:
         mass = weight * _probabilities(z).T + damping
@@ -74,25 +81,24 @@ class Multinomial:
         return lambda change: rise(change.T)
 
     def margins(self, z: AnyArray, y: Floats) -> AnyArray:
-        rows = np.arange(len(y))
-        return np.asarray(z[..., y.astype(np.intp)[None], rows] - z[..., self._rivals(y), rows])
+        own = z[..., y.astype(np.intp)[None], np.arange(len(y))]
+        return np.asarray(own - self.of_rivals(z, y))
 
     def from_margins(self, margins: Floats, y: Floats) -> Floats:
-        z = np.zeros((self.classes, len(y)))
-        np.put_along_axis(z, self._rivals(y), -margins, axis=0)
-        return self.normalised(z)
+        return self.normalised(self._by_class(-margins, np.zeros(len(y)), y))
 
     def of_rivals(self, values: AnyArray, y: Floats) -> AnyArray:
-        return np.take_along_axis(values, self._rivals(y), axis=0)
+        is_before_own = np.arange(self.classes - 1)[:, None] < y
+        return np.where(is_before_own, values[..., :-1, :], values[..., 1:, :])
 
     def residuals_of(self, p: Floats, y: Floats) -> Floats:
-        r = np.tile(-p.sum(axis=0), (self.classes, 1))
-        np.put_along_axis(r, self._rivals(y), p, axis=0)
-        return r
+        return self._by_class(p, -p.sum(axis=0), y)
 
-    def _rivals(self, y: Floats) -> Indices:
-        places = np.arange(self.classes - 1)[:, None]
-        return places + (places >= y)
+    def _by_class(self, of_rivals: Floats, own: Floats, y: Floats) -> Floats:
+        values = np.vstack([of_rivals, own])
+        np.copyto(values[1:], of_rivals, where=np.arange(self.classes - 1)[:, None] >= y)
+        values[y.astype(np.intp), np.arange(len(y))] = own
+        return values
 
     def _own(self, y: Floats) -> Mask:
         return np.asarray(y == np.arange(self.classes)[:, None])

@@ -15,10 +15,12 @@ from reflr.fitting.factor import Factor, Method
 from reflr.fitting.factor_steps import FactorSteps
 from reflr.fitting.interior_point import in_row_span, interior_point
 from reflr.fitting.objective import ObjectiveLine, Point, Precision, ScaledObjective
-from reflr.fitting.preconditioners import Jacobi, has_row_span, stronger_preconditioner
+from reflr.fitting.preconditioners import BlockJacobi, Jacobi, RowSpan, stronger_preconditioner
 from reflr.fitting.products import HessianProducts, ProductSteps, products_suit
 from reflr.fitting.promise import Assessment
+from reflr.fitting.row_span import has_row_span
 from reflr.fitting.start import base_rate, sample_of, start
+from reflr.fitting.woodbury import woodbury_suits
 from reflr.numerics.arrays import AnyArray, Floats, floats
 from reflr.numerics.compensated import on_grid, split_dot, split_sum
 from reflr.numerics.newton import Iterate, newton
@@ -94,7 +96,7 @@ def first_attempt(objective: ScaledObjective, near: Floats | None = None) -> Att
         # On text the usual cause of failure is rare words that tie, which a matrix cannot mend.
         if attempt.assessment.accurate or (data.rows.is_sparse and not data.l2):
             return attempt
-        if data.parameters > MOST_FITTED_PARAMETERS or has_row_span(data):
+        if data.parameters > MOST_FITTED_PARAMETERS or has_row_span(data) or woodbury_suits(data):
             return _by_stronger_products(attempt, is_cold)
         if attempt.assessment.exists:  # only digits are wanting, which more care will find
             return attempt
@@ -115,9 +117,10 @@ def _by_stronger_products(failed: Attempt, is_cold: bool) -> Attempt:
         return failed
     if not is_cold:
         return _by_products(objective, failed.point, kind)
-    theta = (
-        in_row_span(objective) if has_row_span(objective.data) else interior_point(objective, kind)
-    )
+    if kind is RowSpan:
+        theta = in_row_span(objective)
+    else:
+        theta = interior_point(objective, kind if kind is BlockJacobi else None)
     return _by_products(objective, objective.at(theta), kind)
 
 
@@ -222,9 +225,12 @@ def _runs_off(objective: ScaledObjective, iterate: Iterate[Point], decrement: fl
     """Whether the classes look separated, so that a search for the direction should come first.
 
     They are if every row is well on its own side. They may be if a long step has left next to
-    nothing to gain. That is worth a look only where the next Hessians would be dear.
+    nothing to gain. That is worth a look only where the next Hessians would be dear. A lasso's
+    active set may have no optimum either, if a step has flung a coefficient to the wrong sign.
     """
     data = objective.data
+    if data.signs is not None and tuning.FAR < iterate.moved < np.inf:
+        return bool((iterate.point.theta * data.signs < 0).any())
     if data.is_penalised or not tuning.RUNNING_OFF < iterate.moved < np.inf:
         return False
     is_dear = data.scores > 1 and len(data) * data.parameters**2 > tuning.DEAR_HESSIAN

@@ -119,7 +119,7 @@ def solver(objective: ScaledObjective, z: Floats) -> Callable[[Floats], Floats]:
     data = objective.data
     centre = objective.scaling.centre
     H = hessian_at(objective, z, Method.CHOLESKY_64).matrix
-    upper = shifted_cholesky(H, tuning.INTERIOR_DIAGONAL_SHARES)
+    upper = shifted_cholesky(H, tuning.INTERIOR_DIAGONAL_SHARES, H.diagonal())
 
     def solve(g: Floats) -> Floats:
         step = data.table(triangles_solve(upper, recentred_gradient(g, centre)[data.free]))
@@ -252,10 +252,9 @@ def _ridge(objective: ScaledObjective, power: float) -> Floats:
     """The ridge's part of H, to this power."""
     data = objective.data
     strengths = objective.ridge**power
-    scores, columns = data.free.nonzero()
     if data.l1 or data.scores == 1 or not np.count_nonzero(strengths):
         return np.diag(np.broadcast_to(strengths, data.free.shape)[data.free])
     # Centring mixes the free classes by I − 11ᵀ/K, whose one eigenvalue other than 1 is 1/K.
     share = (1 - data.scores**-power) / (data.scores - 1)
-    mixing = (scores == scores[:, None]) - share
-    return floats(mixing * (columns == columns[:, None]) * strengths[columns])
+    mixing = np.eye(data.scores - 1) - share
+    return floats(np.kron(mixing, np.diag(strengths)))

@@ -3,23 +3,27 @@
 There Newton's method flings rows far out, where they have no curvature to hold the next step, and
 it needs hundreds of short steps. Here each row keeps *dual* probabilities p, which may exceed those
 of its scores by a factor exp(s), where p s = μ. So every row has some curvature until μ falls to 0.
-An L1 term is held in the same way. Steps follow Mehrotra's predictor–corrector method: see
-https://en.wikipedia.org/wiki/Mehrotra_predictor%E2%80%93corrector_method.
+An L1 term is held in the same way. Steps follow Mehrotra's predictor–corrector method (see
+https://en.wikipedia.org/wiki/Mehrotra_predictor%E2%80%93corrector_method), with Gondzio's multiple
+centrality correctors.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from reflr.data.dense import DenseRows
+from reflr.data.observations import Observations
 from reflr.fitting import tuning
 from reflr.fitting.factor import solver
-from reflr.fitting.objective import ScaledObjective, distance, scaled_objective
+from reflr.fitting.objective import ScaledObjective, distance
 from reflr.fitting.preconditioners import Jacobi
 from reflr.fitting.products import HessianProducts
+from reflr.fitting.row_span import row_span
+from reflr.fitting.scaling import recentred
 from reflr.fitting.start import base_rate
+from reflr.fitting.woodbury import InverseRoot, capped, matrix_cost, woodbury_cost, woodbury_suits
 from reflr.numerics.arrays import Floats, floats
 from reflr.numerics.line_search import WholeStep
 from reflr.numerics.newton import newton
@@ -29,37 +33,41 @@ def interior_point(
     objective: ScaledObjective, preconditioner: type[Jacobi] | None = None
 ) -> Floats:
     """Parameters near the optimum, by products with this preconditioner or else by a matrix."""
-    best = start = base_rate(objective)
+    best = base_rate(objective)
     least = np.inf
-    # Clipping a few pairs halves the number of steps, but it can lead them astray.
-    for clipped in (tuning.CLIPPED, 0.0):
-        steps = _Steps(objective, preconditioner, clipped)
-        for iterate in newton(start, steps, WholeStep, tuning.MOST_INTERIOR_STEPS):
-            if is_best := steps.value <= least * (1 + tuning.VALUE_ROUNDING):
-                best = iterate.point * ~steps.zeros
-                least = min(least, steps.value)
-        if is_best or preconditioner:
+    wasted = 0
+    steps = _Steps(objective, preconditioner)
+    for _ in newton(best, steps, WholeStep, tuning.MOST_INTERIOR_STEPS):
+        if steps.value <= least * (1 + tuning.VALUE_ROUNDING):
+            best, least, wasted = steps.candidate, min(least, steps.value), 0
+        elif (wasted := wasted + steps.was_close) > tuning.INTERIOR_PATIENCE:
             break
     return best
 
 
+def step_cost(data: Observations) -> float:
+    """That of one of its steps, in multiplications of a matrix product."""
+    of_factor = woodbury_cost(data) if woodbury_suits(data) else matrix_cost(data)
+    return of_factor + tuning.PAIR_COST * (len(data) * data.family.classes + tuning.CALL_PAIRS)
+
+
 def in_row_span(objective: ScaledObjective) -> Floats:
-    """The same for more columns than rows: a ridge's optimum is a combination of the rows."""
-    data = objective.data
-    scaling = objective.scaling
-    columns = slice(data.columns)
-    units = 1 / np.sqrt(objective.ridge[columns])
-    A = (objective.rows.features() - scaling.centre[columns]) * units
-    order = np.argsort(-np.abs(A).max(axis=0))  # so the large columns' rounding spares the small
-    basis, triangle = np.linalg.qr(A[:, order].T)
-    narrow = data.keep(data.with_intercept(np.arange(len(triangle))))
-    rows = DenseRows(np.ascontiguousarray(triangle.T), data.intercept)
-    reduced = scaled_objective(replace(narrow, rows=rows, weight_factors=(objective.weight,), l2=1))
-    solved = reduced.scaling.to_user(interior_point(reduced))
-    theta = np.zeros(data.free.shape)
-    theta[:, order] = solved[:, : len(triangle)] @ basis.T * units[order]
-    theta[:, data.columns :] = solved[:, len(triangle) :] - (theta @ scaling.centre)[:, None]
-    return theta
+    """The same for a ridge on more columns than rows."""
+    narrow, units, axes = row_span(objective)
+    coef, intercept = np.split(interior_point(narrow), [narrow.data.columns], axis=1)
+    return recentred(np.c_[coef @ axes.T * units, intercept], -objective.scaling.centre)
+
+
+@dataclass(frozen=True)
+class _Direction:
+    """Newton's step for some ``targets`` of the pairs' products, and how far each part may go."""
+
+    targets: Floats
+    theta: Floats
+    dual: Floats
+    slack: Floats
+    dual_length: float
+    length: float
 
 
 class _Steps:
@@ -70,55 +78,69 @@ class _Steps:
     come λ + g and θ⁺, and last λ − g and θ⁻.
 
     Attributes:
-        clipped: The share of the pairs that may stop short of 0 alone, and not shorten the step.
-        value: The objective at the last point.
-        zeros: The coefficients that the L1 term seems to hold at 0 there.
+        candidate: The last point, with 0 for each coefficient that the L1 term seems to hold there.
+        value: The objective at the candidate.
+        was_close: Whether the sum of the pairs' products has ever been small beside the objective.
     """
 
-    def __init__(
-        self, objective: ScaledObjective, preconditioner: type[Jacobi] | None, clipped: float
-    ) -> None:
+    def __init__(self, objective: ScaledObjective, preconditioner: type[Jacobi] | None) -> None:
         data = objective.data
-        self.clipped = clipped
         self.objective = objective
         self.preconditioner = preconditioner
         self.penalised = data.free & (objective.lasso > 0)
         self.strengths = (objective.lasso * self.penalised)[self.penalised]
         self.shape = data.family.classes, len(data)
         p = np.full(self.shape, 1 / data.family.classes)
-        spreads = np.sqrt(objective.squares / objective.total_weight) * self.penalised
-        room = np.maximum(self.strengths, spreads[self.penalised] / data.family.classes)
-        self.dual = np.concatenate([p.ravel(), room, room])
+        self.dual = np.concatenate([p.ravel(), self.strengths, self.strengths])
         self.slack = tuning.FIRST_SLACK / data.family.classes / self.dual
         self.value = np.inf
-        self.zeros = np.zeros_like(self.penalised)
+        self.was_close = False
+        self.candidate = np.zeros(data.free.shape)
         self._last: tuple[Floats, float] | None = None
 
     def __call__(self, theta: Floats, moved: float) -> Floats | None:
         objective = self.objective
-        z = objective.at(theta).z
-        self.value = objective.value(theta, z)
+        z = objective.scores(theta)
+        is_inside = self._parts(self.dual)[1].min(axis=0) > tuning.INSIDE * self.strengths
+        self.candidate = theta.copy()
+        self.candidate[self.penalised] *= ~is_inside
+        at_candidate = objective.scores(self.candidate) if is_inside.any() else z
+        self.value = objective.value(self.candidate, at_candidate)
         mean = np.mean(self.dual * self.slack)
-        if self._has_settled(z, mean):
+        gap = mean * len(self.dual)
+        self.was_close |= bool(gap < tuning.SMALL_BARRIER * objective.value(theta, z))
+        if self._has_settled(at_candidate, mean):
             return None
         try:
-            direction = self._linearised(theta, self._by_rival(z))
-            _, dual, slack = direction(np.zeros_like(self.dual))
-            dual *= self._length(self.dual, dual)
-            slack *= self._length(self.slack, slack)
-            predicted = np.mean((self.dual + dual) * (self.slack + slack))
-            centring = max((predicted / mean) ** 3, tuning.LEAST_CENTRING)
-            step, dual, slack = direction(centring * mean - dual * slack)
+            step = self._corrected(self._linearised(theta, self._by_rival(z)), mean)
         except np.linalg.LinAlgError:
             return None
-        length = self._length(self.slack, slack)
-        dual *= self._length(self.dual, dual)
-        self.dual = np.maximum(self.dual + dual, tuning.KEPT * self.dual)
-        self.slack = np.maximum(self.slack + length * slack, tuning.KEPT * self.slack)
+        self.dual = np.maximum(self.dual + step.dual_length * step.dual, tuning.KEPT * self.dual)
+        self.slack = self.slack + step.length * step.slack
         p, _ = self._parts(self.dual)
         p /= p.sum(axis=0)
         self._last = z, mean
-        return floats(length * step) if np.isfinite(step).all() else None
+        return step.length * step.theta if np.isfinite(step.theta).all() else None
+
+    def _corrected(self, direction: Callable[[Floats], _Direction], mean: float) -> _Direction:
+        """Aim at 0 to see how far μ can fall. Then aim there, and mend the pairs that stray."""
+        step = direction(np.zeros_like(self.dual))
+        dual, slack = step.dual_length * step.dual, step.length * step.slack
+        predicted = np.mean((self.dual + dual) * (self.slack + slack))
+        target = mean * max((predicted / mean) ** 3, tuning.LEAST_CENTRING)
+        step = direction(target - dual * slack)
+        low, high = target / tuning.CENTRAL, target * tuning.CENTRAL
+        for _ in range(tuning.CORRECTORS):
+            lengths = np.array([step.dual_length, step.length])
+            if lengths.min() > tuning.LONG_ENOUGH:
+                break
+            hoped = np.minimum(tuning.HOPED_FACTOR * lengths + tuning.HOPED_MORE, 1)
+            products = (self.dual + hoped[0] * step.dual) * (self.slack + hoped[1] * step.slack)
+            longer = direction(step.targets + (products.clip(low, high) - products).clip(-high))
+            if not longer.dual_length + longer.length > lengths.sum():
+                break
+            step = longer
+        return step
 
     def _has_settled(self, z: Floats, mean: float) -> bool:
         """Whether the scores stayed where they were while μ fell. At first all may be far out."""
@@ -127,31 +149,31 @@ class _Steps:
         last_z, last_mean = self._last
         return mean < last_mean / 2 and distance(z, last_z) < tuning.INTERIOR_MOVE
 
-    def _linearised(
-        self, theta: Floats, z: Floats
-    ) -> Callable[[Floats], tuple[Floats, Floats, Floats]]:
-        """From targets for the pairs' products, Newton's step in θ, ``dual`` and ``slack``."""
+    def _linearised(self, theta: Floats, z: Floats) -> Callable[[Floats], _Direction]:
+        """The function from targets to their direction. All share one factorisation."""
         objective = self.objective
         family = objective.family
         y = objective.data.y
         p, sides = self._parts(self.dual)
         s, halves = self._parts(self.slack)
-        mass = p / (1 + s)
+        mass = capped(p / (1 + s)) if woodbury_suits(objective.data) else p / (1 + s)
+        total = mass.sum(axis=0)
         stiffness = np.zeros_like(theta)
         stiffness[self.penalised] = 1 / (halves / sides).sum(axis=0)
-        barrier = replace(objective, weight=objective.weight * mass.sum(axis=0))
+        barrier = replace(objective, weight=objective.weight * total)
         log_mass = np.log(mass)
         scores = family.from_margins(log_mass[:1] - log_mass[1:], y)
         solve = self._solver(barrier, scores, stiffness)
-        leaders = mass.argmax(axis=0)[None]
+        leaders = mass.argmax(axis=0), np.arange(len(y))
+        residual = z - np.log(p)
 
         def change_of_p(gap: Floats) -> Floats:
-            gap = gap - np.take_along_axis(gap, leaders, axis=0)  # so that nothing cancels
-            return floats(mass * (gap - (mass * gap).sum(axis=0) / mass.sum(axis=0)))
+            gap = gap - gap[leaders]  # so that nothing cancels
+            return floats(mass * (gap - np.einsum("ki,ki->i", mass, gap) / total))
 
-        def direction(targets: Floats) -> tuple[Floats, Floats, Floats]:
+        def direction(targets: Floats) -> _Direction:
             of_rows, of_lasso = self._parts(targets)
-            gap = z - np.log(p) + of_rows / p
+            gap = residual + of_rows / p
             wanted = halves + (of_lasso - halves * self.strengths) / sides
             pull = np.zeros_like(theta)
             pull[self.penalised] = wanted[0] - wanted[1]
@@ -161,9 +183,11 @@ class _Steps:
             of_p = change_of_p(gap + self._by_rival(objective.rows.times(step)))
             slope = (pull - stiffness * step)[self.penalised]
             dual = np.append(of_p, self.strengths + np.array([slope, -slope]) - sides)
-            return step, dual, (targets - self.slack * (self.dual + dual)) / self.dual
+            slack = (targets - self.slack * (self.dual + dual)) / self.dual
+            # A few probabilities may stop short of 0 alone, and so not shorten the step.
+            lengths = _length(self.dual, dual, tuning.CLIPPED), _length(self.slack, slack, 0)
+            return _Direction(targets, step, dual, slack, *lengths)
 
-        self.zeros[self.penalised] = sides.min(axis=0) > tuning.INSIDE * self.strengths
         return direction
 
     def _solver(
@@ -174,7 +198,7 @@ class _Steps:
             return partial(products.solve, share=tuning.REFINING_SHARE)
         if barrier.data.l1:
             barrier = replace(barrier, ridge=barrier.ridge + diagonal)
-        return solver(barrier, z)
+        return InverseRoot(barrier, z).solve if woodbury_suits(barrier.data) else solver(barrier, z)
 
     def _parts(self, pairs: Floats) -> tuple[Floats, Floats]:
         of_rows, of_lasso = np.split(pairs, [np.prod(self.shape)])
@@ -184,7 +208,10 @@ class _Steps:
         margins = self.objective.margins(z)
         return np.vstack([np.zeros(margins.shape[1]), -margins])
 
-    def _length(self, values: Floats, step: Floats) -> float:
-        """The share of a step, at most all of it, that keeps these values positive."""
-        steepest = np.quantile(-step / values, 1 - self.clipped)
-        return float(1 / max(1, steepest / (1 - tuning.KEPT)))
+
+def _length(values: Floats, step: Floats, spared: float) -> float:
+    """How much of a step, at most all, keeps the values positive, but for a ``spared`` share."""
+    changes = step / values
+    rank = int(spared * len(values))
+    steepest = -(np.partition(changes, rank)[rank] if rank else changes.min())
+    return float(1 / max(1, steepest / (1 - tuning.KEPT)))

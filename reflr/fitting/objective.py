@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -74,8 +74,14 @@ class ScaledObjective:
 
     def at(self, theta: Floats) -> Point:
         z, parts = self.scores_and_sums(theta)
+        if self.precision is Precision.COMPENSATED:  # the slopes of loss and lasso all but cancel
+            gradient = accurate_sum(np.array([*parts, self.linear]))
+            return Point(theta, z, gradient + self.ridge_times(theta), self.precision)
         gradient = sum(parts[1:], parts[0]) if len(parts) <= 2 else accurate_sum(np.array(parts))
         return Point(theta, z, gradient + self.ridge_times(theta) + self.linear, self.precision)
+
+    def scores(self, theta: Floats) -> Floats:
+        return np.hstack(self.rows.map(partial(self._scores, theta), len(theta)))
 
     def scores_and_sums(
         self, theta: Floats, visit: Callable[[Floats, Block], None] = lambda z, block: None

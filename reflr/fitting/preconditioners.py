@@ -3,42 +3,47 @@
 They work on tables with a row for every class, the baseline's too, since contrasts are correlated.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from reflr.data.limits import MOST_FITTED_PARAMETERS
 from reflr.data.observations import Observations
 from reflr.data.rows import Block
 from reflr.families import Binomial
 from reflr.fitting import tuning
 from reflr.fitting.factor import Method, factorise
 from reflr.fitting.objective import ScaledObjective
+from reflr.fitting.row_span import has_row_span, row_span
+from reflr.fitting.woodbury import InverseRoot, woodbury_suits
 from reflr.numerics.arrays import EPSILON, Floats, Indices, floats
-from reflr.numerics.factors import principal_axes
 
 
 class Jacobi:
     """L centres the columns, which parts them from the intercept, and scales them by H's diagonal.
 
     Attributes:
-        total: Σ s c for each score, with weights s and curvatures c.
+        curvatures: s c, with weights s and the curvatures c at the scores z, plus what is added.
         means: Each column's mean, weighted by s c. It is 0 for the intercept, or if there is none.
         squares: Σ s c a² for each column a.
         diagonal: That of H for the centred columns.
         units: The scales, which are one over its roots.
+        root: The part of L that makes LLᵀ all but H⁻¹, if it has one.
     """
 
-    def __init__(self, objective: ScaledObjective, c: Floats) -> None:
+    root: InverseRoot | None = None
+
+    def __init__(self, objective: ScaledObjective, z: Floats, added: float = 0.0) -> None:
         data = objective.data
+        self.curvatures = c = objective.curvatures(z) + added * objective.weight
 
         def moments(span: slice, block: Block) -> Floats:
             return np.array([block.sums(c[:, span]), block.sums_of_squares(c[:, span])])
 
         sums, self.squares = objective.rows.total(moments, len(c))
-        self.total = np.maximum(c.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        total = np.maximum(c.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         is_column = np.arange(data.width) < data.columns
-        self.means = sums / self.total * (is_column & data.intercept)
+        self.means = sums / total * (is_column & data.intercept)
         diagonal = np.maximum(self.squares - self.means * sums, 8 * EPSILON * self.squares)
         variation = diagonal[:, : data.columns]
         ridge = objective.ridge[: data.columns]
@@ -74,14 +79,14 @@ class BlockJacobi(Jacobi):
     Linear Systems*.
     """
 
-    def __init__(self, objective: ScaledObjective, c: Floats) -> None:
-        super().__init__(objective, c)
+    def __init__(self, objective: ScaledObjective, z: Floats) -> None:
+        super().__init__(objective, z)
         self.places = objective.data.with_intercept(dense_columns(objective.data))
         block = objective.keep(self.places)
         block = replace(block, data=replace(block.data, family=Binomial()))
         self.roots = self.units[:, self.places, None] * np.eye(len(self.places))
-        zeros = np.zeros((1, c.shape[1]))  # there a binomial row has a quarter of its weight
-        for k, weight in enumerate(4 * c):
+        zeros = np.zeros((1, z.shape[1]))  # there a binomial row has a quarter of its weight
+        for k, weight in enumerate(4 * self.curvatures):
             if factor := factorise(replace(block, weight=weight), zeros, Method.CHOLESKY_64):
                 self.roots[k] = factor.root[:, 0]
         self.means[:, self.places] = 0.0
@@ -103,40 +108,54 @@ class BlockJacobi(Jacobi):
         return super().undo_left(u)
 
 
-class Spectral(Jacobi):
-    """For wide, dense data with a ridge, L also undoes the columns' correlation, by their SVD.
+class Woodbury(Jacobi):
+    """For few rows, LLᵀ is H⁻¹ itself, or nearly: see :mod:`reflr.fitting.woodbury`."""
 
-    With one score LᵀHL is then the identity. Many classes share the SVD of their mean curvature.
-    """
+    root: InverseRoot
 
-    def __init__(self, objective: ScaledObjective, c: Floats) -> None:
-        super().__init__(objective, c)
-        rows = objective.rows
-        columns = slice(rows.columns)
-        self.means[:] = np.average(self.means, axis=0, weights=self.total.ravel())
-        self.units[:, columns] = 1 / np.sqrt(objective.ridge[columns])
-        B = (rows.features() - self.means[0, columns]) * self.units[0, columns]
-        B *= np.sqrt(c.mean(axis=0))[:, None]
-        self._axes, sizes = principal_axes(B)
-        self._stretches = np.hypot(sizes, 1)
+    def __init__(self, objective: ScaledObjective, z: Floats) -> None:
+        super().__init__(objective, z)
+        self.root = InverseRoot(objective, z)
 
     def left(self, g: Floats) -> Floats:
-        return self._stretched(super().left(g), 1 / self._stretches)
+        return self.root.left(g)
 
     def right(self, u: Floats) -> Floats:
-        return super().right(self._stretched(u.copy(), 1 / self._stretches))
+        return self.root.right(u)
 
     def undo_left(self, u: Floats) -> Floats:
-        return super().undo_left(self._stretched(u.copy(), self._stretches))
+        return self.root.undo_left(u)
 
-    def _stretched(self, table: Floats, factors: Floats) -> Floats:
-        coef = table[:, : len(self._axes)]
-        along = coef @ self._axes
-        coef -= along @ self._axes.T
-        # What rounding left along the axes would not be stretched with the rest.
-        rest = coef @ self._axes
-        coef += ((along + rest) * factors - rest) @ self._axes.T
-        return table
+
+class RowSpan(Jacobi):
+    """The same for wide rows, within their span. Across it the ridge is all the curvature."""
+
+    root: InverseRoot
+
+    def __init__(self, objective: ScaledObjective, z: Floats) -> None:
+        super().__init__(objective, z)
+        narrow, units, self._axes = row_span(objective)
+        self.means[:] = objective.scaling.centre
+        self.units[:] = np.append(units, [1.0] * objective.data.intercept)
+        self.root = InverseRoot(narrow, z)
+
+    def left(self, g: Floats) -> Floats:
+        return self._within(super().left(g), self.root.left)
+
+    def right(self, u: Floats) -> Floats:
+        return super().right(self._within(u, self.root.right))
+
+    def undo_left(self, u: Floats) -> Floats:
+        return super().undo_left(self._within(u, self.root.undo_left))
+
+    def _within(self, table: Floats, function: Callable[[Floats], Floats]) -> Floats:
+        axes = self._axes
+        coef, intercept = np.split(table, [len(axes)], axis=1)
+        along = coef @ axes
+        across = coef - along @ axes.T
+        rest = across @ axes  # what rounding left along the axes would escape the function
+        along, intercept = np.split(function(np.c_[along + rest, intercept]), [axes.shape[1]], 1)
+        return floats(np.c_[across + (along - rest) @ axes.T, intercept])
 
 
 def stronger_preconditioner(data: Observations) -> type[Jacobi]:
@@ -144,14 +163,10 @@ def stronger_preconditioner(data: Observations) -> type[Jacobi]:
     if data.signs is not None and data.scores > 1:  # each score has its own columns
         return Jacobi
     if has_row_span(data):
-        return Spectral
+        return RowSpan
+    if woodbury_suits(data):
+        return Woodbury
     return BlockJacobi if 0 < len(dense_columns(data)) <= tuning.LARGEST_BLOCK else Jacobi
-
-
-def has_row_span(data: Observations) -> bool:
-    """Whether the optimum lies in the span of dense rows that are few enough to factor."""
-    is_wide = len(data) < min(data.columns, MOST_FITTED_PARAMETERS)
-    return bool(data.l2) and is_wide and not data.rows.is_sparse
 
 
 def dense_columns(data: Observations) -> Indices:

@@ -61,7 +61,7 @@ class HessianProducts:
     def precondition(self) -> None:
         """Fit the preconditioner to the present scores, unless they have hardly moved."""
         if self._fitted_at is None or distance(self.z, self._fitted_at) > tuning.SETTLED:
-            self.preconditioner = self.kind(self.objective, self.objective.curvatures(self.z))
+            self.preconditioner = self.kind(self.objective, self.z)
             self._fitted_at = self.z
 
     def times(self, v: Floats) -> Floats:

@@ -8,6 +8,7 @@ See https://en.wikipedia.org/wiki/Iterative_refinement.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,8 +40,14 @@ def refined_by_factor(
 def refined_by_products(
     objective: ScaledObjective, point: Point, step: Floats, hessian: HessianProducts
 ) -> tuple[Floats, Assessment] | None:
-    """The same. Conjugate gradients can miss a direction, so the ridge bounds the errors."""
+    """The same. Conjugate gradients can miss a direction, so the ridge bounds the errors.
+
+    They miss none if their preconditioner is as good as a factor.
+    """
     data = objective.data
+    solve = partial(hessian.solve, share=tuning.GUIDE_SHARE)
+    if (root := hessian.preconditioner.root) and root.rounding < tuning.MOST_ROUNDING:
+        return _refined(objective, point, step, solve, lambda *_: np.zeros(()))
     if not data.l2:
         return None
     most_in_doubt = objective.curvatures(point.z).min(axis=0).argmax(keepdims=True)
@@ -52,7 +59,7 @@ def refined_by_products(
         largest = np.inf if radii is None else data.table(np.array(radii, float)).max(axis=0)
         return np.asarray(min(data.scores, 2) * largest / objective.scaling.scale)
 
-    return _refined(objective, point, step, lambda g: hessian.solve(g, tuning.GUIDE_SHARE), errors)
+    return _refined(objective, point, step, solve, errors)
 
 
 def _refined(

@@ -25,6 +25,9 @@ SCREENING_MARGIN = 3e-4  # above the widest slack that the KKT check allows a ti
 FLAT_BEYOND = 746.0  # past this score the curvature underflows to 0
 FLOAT64_DIGITS = 15  # what fit asks of balls, when float64 could not keep the promise
 TIE_DIGITS = (60, 400)  # a slope that equals the L1 strength to 400 digits is a tie
+TIE_WORK = 500_000  # scores × digits, about half a second: fit looks no further on larger data,
+FEWEST_TIE_DIGITS = 20  # but always so far, which keeps the promise unless a direction is flat
+HELD_SLOPE = 1e-15  # of the L1 strength: a flat direction that slopes less is a tie
 REFINEMENT_GAIN = 30  # a step of refinement that shrinks ν less shows that its solver has failed
 MOST_REFINEMENTS = 8  # each gains several digits, and at most some 15 are wanting
 
@@ -61,6 +64,13 @@ LAST_STRETCH = 0.02  # a factor made with this much of a move to go will serve t
 SMALL_DATA_DRIFT = 1e-3  # on small data a Hessian costs little more than a gradient
 FEW_ROWS_DRIFT = 0.03  # from here on, see whether only a few rows have drifted
 
+# Measured costs, in multiplications of a matrix product
+QR_COST = 20  # for each of a tall matrix's rows × columns²
+CHOLESKY_COST = 0.7  # for each of a square matrix's columns³
+COPY_COST = 400  # for each entry of a matrix that is picked out, and then multiplied by a vector
+PAIR_COST = 8e3  # for each row and class, in a step of the interior-point method
+CALL_PAIRS = 1e4  # NumPy's calls in such a step cost as much as so many pairs
+
 # The Hessian as products
 FEWEST_PARAMETERS_FOR_PRODUCTS = 200  # a smaller matrix is factored in about a millisecond
 MATRIX_PAYS_UP_TO = 40  # products: an easy fit takes some 4 matrices, or some 160 products
@@ -83,6 +93,7 @@ TIGHTEST_SINGLE_SHARE = 1e-5  # and only for solutions that may leave this much
 GUIDE_SHARE = 1e-12  # a gradient in balls is dear, so each step should gain all it can
 LAST_STEP = 1e-8  # the square of such a move is below the rounding of a score
 REFITTED_ABOVE = 1.0  # a move that can change curvatures e-fold calls for a new preconditioner
+MOST_LEAD = 10  # of a class's mass: a curvature changes by a tenth at most, and one digit cancels
 STANDS_OUT = 5  # a column gets a scale of its own if it varies this much more than others
 
 # The start
@@ -97,14 +108,20 @@ ENOUGH_FLAGGED = 100  # rows in the sample, which fix a flag's coefficient to ab
 
 # The interior-point start
 FEWEST_INTERIOR_PARAMETERS = 100  # with fewer, a hundred Newton steps are quick enough
-FIRST_SLACK = 1e3  # from a slack far below the optimum's margins, every step is short
+FIRST_SLACK = 1e4  # from a slack far below the optimum's margins, every step is short
 KEPT = 0.03  # the least share of a probability or a slack that is left after a step
-CLIPPED = 0.002  # at 0.0005 real tables took a third more steps, and at 0.01 some strayed
+CLIPPED = 0.002  # at 0 real tables took a quarter more steps, and at 0.05 a tenth more
+CORRECTORS = 3  # they save a third of the steps, and each costs a fraction of one
+CENTRAL = 10  # a pair strays if its product is further than this factor from μ
+HOPED_FACTOR = 1.5  # a corrector mends the pairs for a step this many times as long,
+HOPED_MORE = 0.1  # and this much longer still,
+LONG_ENOUGH = 0.9  # unless the step is nearly whole as it is
 LEAST_CENTRING = 1e-4  # μ falls no faster, or the linearised logarithms would lag behind
 INTERIOR_MOVE = 0.003  # from there Newton's own steps converge at once, even for rare classes
 SMALL_BARRIER = 1e-6  # of the objective: a larger μ still holds the rows far from where they belong
 INSIDE = 1e-3  # a slope this share below the L1 strength holds its coefficient at 0
-MOST_INTERIOR_STEPS = 160  # real tables took 20 to 40, and the worst 130
+MOST_INTERIOR_STEPS = 160  # real tables took 15 to 50, and the worst 75
+INTERIOR_PATIENCE = 8  # steps with no gain, once μ is small: rounding has then led them astray
 INTERIOR_DIAGONAL_SHARES = (1e-15, 1e-12)  # the less is added, the rarer the classes that settle
 
 # The lasso
@@ -113,7 +130,7 @@ TRUSTED_MOVE = 0.5  # within it the parabola holds, so a step is taken whole and
 PROPOSAL_MOVE = 0.01  # over the number of columns: then few are near enough to zero to be wrong
 ENTERS_ABOVE = 1 + 1e-9  # times the strength, or a repeated column would enter by rounding
 FLUNG_PATIENCE = 12  # steps, after which rows without curvature call for the interior-point start
-MOST_FACTORISATIONS = 25  # so do as many of these as it would need for an easy problem
+MOST_PROXIMAL_WORK = 10  # so do solutions that cost as much as so many of its steps
 PATIENCE = 8  # steps, after which a float32 Hessian is suspected of holding the search back
 DIAGONAL_SHARES = (1e-6, 1e-13)  # a little above the rounding of a float32 and a float64 Hessian
 FIRST_PROGRESS = 1e-12  # of the total weight: a warm start needs almost no damping
@@ -124,9 +141,11 @@ PROXIMAL_SHARE = 0.05  # of the slope, that such a solution may leave
 PROXIMAL_ROUNDS = 200  # on nearly dependent columns more would be wasted on the wrong signs
 MOST_HALVINGS = 12  # a shorter step gains no more than stopping at the first zero
 MOST_WORKING_SETS = 50  # each may double the last, so this is far more than any width needs
+CHEAP_PROOF = 2e5  # scores × parameters²: so small a Hessian takes milliseconds even in balls
 MOST_ACTIVE_SETS = 2_000  # a proposal is usually right, or wrong in a few signs
 FARTHEST_PREDICTION = 2.0  # along a path, in lengths of the last step
-LEVEL_SLOPE = 1e-13  # a slope below the rounding of a gradient does not count as uphill
+LEVEL_STEP = 1e-12  # of the strength: a proposal leaves a gentler slope to the active-set method
+LEVEL_SLOPE = 1e-15  # of its terms' sizes: a smaller slope is rounding, and so not uphill
 
 # The lasso's start on sparse data
 MOST_GRADIENT_STEPS = 500  # text took 60 to 200; what needs more is ill-conditioned

@@ -1,4 +1,4 @@
-"""Factorisations of H = BᵀB: Cholesky's from H, or QR and the SVD from the rows of B."""
+"""Factorisations of H = BᵀB: Cholesky's from H, or QR from the rows of B."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,10 +19,10 @@ def cholesky(H: Floats) -> Floats:
     return floats(np.linalg.cholesky(H).T)
 
 
-def shifted_cholesky(H: Floats, shares: Iterable[float]) -> Floats:
-    """That triangle once H's diagonal has grown, in place, by as many of the shares as needed."""
+def shifted_cholesky(H: Floats, shares: Iterable[float], sizes: Floats) -> Floats:
+    """That triangle once H's diagonal has grown, in place, by as many shares of these as needed."""
     for share in shares:
-        np.fill_diagonal(H, H.diagonal() * (1 + share))
+        np.fill_diagonal(H, H.diagonal() + share * sizes)
         with suppress(np.linalg.LinAlgError):
             return cholesky(H)
     raise np.linalg.LinAlgError("The matrix is indefinite.")
@@ -45,12 +45,6 @@ def triangular_inverse(upper: Floats) -> Floats:
     return inverse
 
 
-def principal_axes(B: Floats) -> tuple[Floats, Floats]:
-    """The right singular vectors of B, one a column, and its singular values."""
-    axes, sizes, _ = np.linalg.svd(np.nan_to_num(B.T), full_matrices=False)
-    return axes, sizes
-
-
 def cholesky_solve(H: Floats, b: Floats) -> Floats:
     """H⁻¹b. If rounding has made H indefinite, it is solved as a general matrix."""
     try:
@@ -61,9 +55,14 @@ def cholesky_solve(H: Floats, b: Floats) -> Floats:
     return triangles_solve(upper, b)
 
 
+def triangle_solve(upper: Floats, b: Floats, transposed: bool = False) -> Floats:
+    """R⁻¹b, or else R⁻ᵀb, for an upper triangle R."""
+    return floats(blas.dtrsv(upper, b, trans=transposed)) if len(b) else b
+
+
 def triangles_solve(upper: Floats, b: Floats) -> Floats:
-    """(RᵀR)⁻¹b for an upper triangle R."""
-    return floats(blas.dtrsv(upper, blas.dtrsv(upper, b, trans=1))) if len(b) else b
+    """(RᵀR)⁻¹b."""
+    return triangle_solve(upper, triangle_solve(upper, b, transposed=True))
 
 
 def positive_solve(H: Floats, b: Floats) -> Floats | None:

@@ -49,6 +49,12 @@ def spanning_columns(A: Floats, count: int) -> tuple[Indices, Floats]:
     return kept, null_space / sizes[:, None]
 
 
+def surplus_columns(A: Floats) -> Indices:
+    """Those that QR with pivoting finds within a distance of 1 from the span of the others."""
+    triangle, order = qr(A, mode="r", pivoting=True)
+    return np.asarray(order[np.count_nonzero(np.abs(triangle.diagonal()) > 1) :])
+
+
 def nearly_dependent(A: Floats) -> Iterator[tuple[int, Indices, Indices]]:
     """Each column that others make up, given that every entry has a noise of about 1.
 

@@ -27,7 +27,10 @@ class BallObjective:
         return self.rows.times(self.data.table(w))
 
     def scores(self, w: Balls) -> Balls:
-        return self.times(w) if self.data.offset is None else self.times(w) + self.data.offset
+        data = self.data
+        table = data.table(w)
+        z = self.rows.times(table if data.held is None else table + balls(data.held))
+        return z if data.offset is None else z + data.offset
 
     def residuals(self, z: Balls) -> Balls:
         return self.family.residuals(z, self.data.y, self._weights())

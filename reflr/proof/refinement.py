@@ -43,11 +43,15 @@ class Guide:
 
 @dataclass(frozen=True)
 class Stage:
-    """A point on the way as fractions, its scores, and at the last stage the proved intervals."""
+    """A point on the way as fractions, its scores, and at the last stage the proved intervals.
+
+    ``errors`` are how far off the guide expects each parameter to be, which proves nothing.
+    """
 
     parameters: AnyArray
     z: Floats
     intervals: list[Interval] | None
+    errors: Balls | None
 
 
 def refine(
@@ -69,7 +73,7 @@ def refine(
                 iterates = newton(point, steps, steps.line, MOST_STEPS, TRUSTED_MOVE)
             iterate = next(iterates)
             z = steps.objective.family.normalised(iterate.point.z).astype(float)
-            stage = Stage(each(midpoint, iterate.point.w), z, steps.intervals)
+            stage = Stage(each(midpoint, iterate.point.w), z, steps.intervals, steps.errors)
         yield stage
         if stage.intervals is not None:
             return
@@ -149,6 +153,7 @@ class _Steps:
         self.objective = objective
         self.bits = FIRST_BITS
         self.intervals: list[Interval] | None = None
+        self.errors: Balls | None = None
         self._guide = guide
         self._narrow_enough = narrow_enough
         self._decrement = arb.pos_inf()  # ν before the last step at this precision
@@ -156,6 +161,7 @@ class _Steps:
         self._reach = 0.0  # how far that whole step would have moved a score
 
     def __call__(self, point: _Point, moved: float) -> Balls | None:
+        self.errors = None
         is_far = self._reach >= TRUSTED_MOVE
         if self._decrement.is_finite():
             if is_far and not moved:
@@ -168,7 +174,9 @@ class _Steps:
         if proposal is None:
             return None
         self._reach = 0.0
-        self.intervals = None if is_far else self._proved(proposal, point)
+        if not is_far:
+            self.errors = 2 * (proposal.decrement + proposal.noise) * proposal.guide.deviations
+            self.intervals = self._proved(proposal, point)
         if self.intervals or not proposal.decrement > proposal.noise:
             return None
         self._decrement = proposal.decrement

@@ -9,8 +9,8 @@ from reflr.fitting.attempts import first_attempt
 from reflr.fitting.interior_point import in_row_span, interior_point
 from reflr.fitting.lasso import proximal_gradient, screening
 from reflr.fitting.lasso.active_set import ActiveSet
-from reflr.fitting.lasso.ties import without_flat_directions
-from reflr.fitting.preconditioners import BlockJacobi, Jacobi, Spectral
+from reflr.fitting.lasso.flat import without_flat_directions
+from reflr.fitting.preconditioners import BlockJacobi, Jacobi, RowSpan, Woodbury
 from reflr.fitting.products import HessianProducts
 from reflr.fitting.refinement import refined_by_factor, refined_by_products
 from reflr.fitting.start import base_rate
@@ -96,16 +96,16 @@ def test_a_wide_ridge_has_its_optimum_in_the_span_of_the_rows(classes, intercept
     assert scores_apart(objective, in_row_span(objective)) < 1e-6
 
 
-@pytest.mark.parametrize("kind", [Jacobi, BlockJacobi, Spectral])
+@pytest.mark.parametrize("kind", [Jacobi, BlockJacobi, Woodbury, RowSpan])
 def test_a_preconditioner_has_a_transpose_and_an_inverse(kind):
     objective = objective_of(Problem(*raw_classes(0, 12, 20, 3), l2=1e4, multinomial=True))
-    L = kind(objective, objective.curvatures(objective.at(base_rate(objective)).z))
+    L = kind(objective, objective.at(base_rate(objective)).z)
     u, g = np.random.default_rng(0).standard_normal((2, 3, 21))
     assert np.vdot(L.right(u), g) == pytest.approx(np.vdot(u, L.left(g)))
-    np.testing.assert_allclose(L.left(L.undo_left(u)), u, atol=1e-9)
+    np.testing.assert_allclose(L.left(L.undo_left(L.left(g))), L.left(g), atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", [BlockJacobi, Spectral])
+@pytest.mark.parametrize("kind", [BlockJacobi, Woodbury, RowSpan])
 def test_a_strong_preconditioner_makes_one_scores_hessian_the_identity(kind):
     objective = objective_of(Problem(*raw_classes(0, 12, 20, 2), l2=1e4))
     hessian = HessianProducts(objective, objective.at(base_rate(objective)).z, kind)

@@ -26,7 +26,7 @@ from reflr import (
 from reflr.audit.neighbours import changed
 from reflr.fitting import attempts, products, tuning
 from reflr.fitting.objective import scaled_objective
-from reflr.fitting.preconditioners import Spectral
+from reflr.fitting.preconditioners import RowSpan
 from tests.support import class_problems, problems, promised_error, sample, seeds
 
 FORMATS = [
@@ -237,7 +237,7 @@ def test_correlated_raw_columns_need_only_a_few_rounds_once_rotated(classes):
     hessian = products.HessianProducts(
         objective, z := np.zeros((objective.data.scores, len(problem.y)))
     )
-    hessian.preconditioner = Spectral(objective, objective.curvatures(z))
+    hessian.preconditioner = RowSpan(objective, z)
     g = hessian.times(objective.data.table(rng.standard_normal(objective.data.parameters)))
     left_over = hessian.times(hessian.solve_among(None, g, 1e-8, most=8)) - g
     assert hessian.size(left_over) < 1e-7 * hessian.size(g)

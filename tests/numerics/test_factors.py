@@ -23,8 +23,6 @@ def test_each_factor_gives_back_its_matrix(size):
         assert not np.tril(R, -1).any()
         assert_allclose(R.T @ R, H, atol=1e-10)
         assert_allclose(factors.triangular_inverse(R) @ R, np.eye(size), atol=1e-12)
-    axes, sizes = factors.principal_axes(B)
-    assert_allclose(axes * sizes**2 @ axes.T, H, atol=1e-10)
 
 
 @pytest.mark.parametrize("size", [3, factors.SMALL + 1])

@@ -1,23 +1,26 @@
 """A point and its signs, and the ways to pass from one active set to another."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from reflr.fitting import tuning
 from reflr.fitting.objective import ScaledObjective
-from reflr.numerics.arrays import AnyArray, Floats, Indices, widened
+from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, widened
 
 
 @dataclass(frozen=True)
 class ActiveSet:
-    """A table of the coefficients' ``signs``, and scaled parameters ``theta`` that have them."""
+    """A table of the coefficients' ``signs``, and scaled parameters ``theta`` that have them.
+
+    A coefficient that is ``held`` keeps its value, as one at zero does.
+    """
 
     objective: ScaledObjective
     theta: Floats
     signs: Floats
+    held: Mask = field(default_factory=lambda: np.array(False))
 
     @cached_property
     def columns(self) -> Indices:
@@ -31,7 +34,11 @@ class ActiveSet:
     @cached_property
     def smooth(self) -> ScaledObjective:
         """The objective on those places, with the signs fixed."""
-        return self.objective.with_signs(self.signs).keep(self.places)
+        smooth = self.objective.with_signs(self.signs)
+        if self.held.any():
+            held = self.held * self.theta * smooth.scaling.scale
+            smooth = replace(smooth, data=replace(smooth.data, held=held))
+        return smooth.keep(self.places)
 
     @cached_property
     def entries(self) -> Indices:
@@ -55,6 +62,10 @@ class ActiveSet:
         signs.flat[j] = sign
         return ActiveSet(self.objective, theta, signs)
 
+    def released(self) -> "ActiveSet":
+        """The same with no coefficient held."""
+        return ActiveSet(self.objective, self.theta, self.signs)
+
     def left_for(self, values: Floats) -> "ActiveSet | None":
         """If these values have a wrong sign, the set that the way towards them reaches first."""
         target = self.widened(values)
@@ -66,26 +77,27 @@ class ActiveSet:
         return self.at(there[:, self.places]).with_sign(wrong[lengths.argmin()], 0.0)
 
     def thinned(
-        self, directions: Floats, slopes: Floats, curvature: Callable[[Floats], float]
+        self, directions: Floats, slope: Callable[[Floats, Floats], float]
     ) -> "ActiveSet | None":
-        """Follow each flat direction downhill, if a coefficient reaches 0 before it turns uphill.
+        """Follow each flat direction either way, if a coefficient reaches 0 before it turns uphill.
 
-        ``directions`` has a flattened table on the places in each row. Both arrays are used up.
+        ``directions`` has a flattened table on the places in each row, and is used up. ``slope`` is
+        that at a point along a direction, less what rounding could have added.
         """
         theta = self.theta[:, self.places].flatten()
         signs = self.signs[:, self.places].flatten()
-        for k, direction in enumerate(directions):
-            downhill = -direction if slopes[k] > 0 else direction.copy()
-            lengths = np.where(downhill * signs < 0, np.abs(theta / downhill), np.inf)
-            j = len(lengths) - 1 - lengths[::-1].argmin()  # of equals, the later column leaves
-            if lengths[j] * curvature(downhill) < abs(slopes[k]) + tuning.LEVEL_SLOPE:
-                theta += lengths[j] * downhill
-                theta[j] = signs[j] = 0.0
-                others = np.flatnonzero(directions[:, j])
-                shares = directions[others, j] / direction[j]
-                slopes[others] -= shares * slopes[k]
-                directions[others] -= np.outer(shares, direction)
-                directions[:, j] = 0.0
+        for direction in directions:
+            for way in (direction.copy(), -direction):
+                lengths = np.where(way * signs < 0, np.abs(theta / way), np.inf)
+                j = len(lengths) - 1 - lengths[::-1].argmin()  # of equals, the later column leaves
+                end = theta + lengths[j] * way
+                if lengths[j] < np.inf and slope(end, way) <= 0:
+                    theta = end
+                    theta[j] = signs[j] = 0.0
+                    others = np.flatnonzero(directions[:, j])
+                    directions[others] -= np.outer(directions[others, j] / way[j], way)
+                    directions[:, j] = 0.0
+                    break
         if np.count_nonzero(signs) == np.count_nonzero(self.signs):
             return None
         shape = len(self.signs), -1

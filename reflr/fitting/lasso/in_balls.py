@@ -1,6 +1,7 @@
-"""The KKT conditions by proof. What hundreds of digits cannot decide is a tie."""
+"""The KKT conditions in balls. What all their digits cannot decide is a tie."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import compress
 
@@ -9,11 +10,13 @@ import numpy as np
 from reflr.fitting.attempts import Attempt
 from reflr.fitting.handover import stages
 from reflr.fitting.lasso.active_set import ActiveSet
-from reflr.fitting.tuning import TIE_DIGITS
+from reflr.fitting.tuning import FEWEST_TIE_DIGITS, HELD_SLOPE, TIE_DIGITS, TIE_WORK
 from reflr.numerics.arrays import AnyArray, Floats, Mask
+from reflr.numerics.balls import each, midpoint, precision
 from reflr.numerics.rationals import fractions, rounded
 from reflr.proof.intervals import Interval, reported, representative, settled
-from reflr.proof.zeros import slopes_against_strength
+from reflr.proof.refinement import FIRST_BITS, Stage
+from reflr.proof.zeros import loss_slopes, slopes_against_strength
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,17 @@ class Proof:
 
     def outcome(self, digits: int) -> Outcome:
         active = self.active
-        for wanted in [digits, *(more for more in TIE_DIGITS if more > digits)]:
+        for wanted in self._digits(digits):
             values, proved = self._optimum(wanted)
             if better := active.left_for(self._scaled(values)):
                 return Outcome(better)
-            intervals = [(Fraction(0), Fraction(0))] * active.signs.size
+            held = fractions(active.held * active.theta * active.objective.scaling.scale)
+            intervals = list(zip(held.flat, held.flat, strict=True))
             for place, interval in zip(active.entries.tolist(), proved, strict=True):
                 intervals[place] = interval
             verdicts, signs = slopes_against_strength(active.objective.data, intervals, wanted)
+            if active.held.any() and not self._is_level(intervals):
+                return Outcome(active.at(self._scaled(values)).released())
             verdicts[(active.signs != 0) | self.tied] = -1
             if verdicts.flat[j := int(verdicts.argmax())] > 0:
                 return Outcome(active.at(self._scaled(values)).with_sign(j, signs.flat[j]))
@@ -67,21 +73,65 @@ class Proof:
         ties = np.where(active.signs, active.widened(values) == 0, verdicts == 0)
         return Outcome(None, intervals, ties, np.where(active.signs, active.signs, signs))
 
+    def _is_level(self, intervals: list[Interval]) -> bool:
+        """Whether the objective's slope at each held coefficient is no more than a tie's."""
+        active = self.active
+        data = active.objective.data
+        units = np.where(data.shifts, data.weights().min(), data.l1)
+        with precision(FIRST_BITS):
+            slopes = loss_slopes(data, intervals) + data.l1 * active.signs
+            return bool((abs(slopes) < HELD_SLOPE * units)[active.held].all())
+
+    def _digits(self, asked: int) -> list[int]:
+        return [asked, *(more for more in TIE_DIGITS if more > asked)]
+
     def _optimum(self, digits: int) -> tuple[AnyArray, list[Interval]]:
         """The table on the places and its intervals. There are none if haste found a wrong sign."""
         data = self.attempt.objective.data
         if not data.parameters:
-            return np.zeros(data.free.shape, dtype=object), []
-        found = stages(self.attempt, lambda intervals: settled(reported(intervals, data), digits))
-        for stage in found:
-            values = data.table(stage.parameters)
+            return self._table(np.zeros(0, dtype=object)), []
+        for stage in self._stages(digits):
+            values = self._table(stage.parameters)
             if self.is_hasty and self.active.left_for(self._scaled(values)):
                 return values, []
         intervals = stage.intervals or []
-        return data.table(np.array([*map(representative, intervals)])), intervals
+        return self._table(np.array([*map(representative, intervals)])), intervals
+
+    def _stages(self, digits: int) -> Iterator[Stage]:
+        data = self.attempt.objective.data
+        return stages(self.attempt, lambda intervals: settled(reported(intervals, data), digits))
+
+    def _table(self, parameters: AnyArray) -> AnyArray:
+        data = self.attempt.objective.data
+        return data.table(parameters) + (0 if data.held is None else fractions(data.held))
 
     def _scaled(self, values: AnyArray) -> Floats:
         objective = self.attempt.objective
         return rounded(
             objective.data.against_baseline(objective.scaling.from_user(values, fractions))
         )
+
+
+class Estimate(Proof):
+    """The same by iterative refinement, which needs no Hessian in balls, and so proves nothing."""
+
+    def _digits(self, asked: int) -> list[int]:
+        data = self.active.objective.data
+        affordable = min(TIE_WORK // (len(data) * data.scores), TIE_DIGITS[-1])
+        return [FEWEST_TIE_DIGITS, *[affordable] * (affordable > FEWEST_TIE_DIGITS)]
+
+    def _stages(self, digits: int) -> Iterator[Stage]:
+        """Until the parameters' errors leave each slope so many digits of the strength."""
+        data = self.active.objective.data
+        largest = fractions(data.rows.largest())
+        total = fractions(data.weights()).sum()
+        allowed = min(Fraction(1), Fraction(data.l1) / total / largest.max()) / 10**digits
+        sizes = largest[self.active.entries % data.width]
+        for stage in stages(self.attempt, lambda _: False):
+            if stage.errors is not None:
+                radii = each(lambda error: midpoint(error.upper()), stage.errors)
+                if radii @ sizes <= allowed:
+                    ends = stage.parameters - radii, stage.parameters + radii
+                    yield replace(stage, intervals=list(zip(*ends, strict=True)))
+                    return
+            yield stage

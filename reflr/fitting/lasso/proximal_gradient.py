@@ -23,8 +23,7 @@ def accelerated(objective: ScaledObjective, theta: Floats) -> tuple[Floats, bool
     unchanged = 0
     for count in range(tuning.MOST_GRADIENT_STEPS):
         if count.bit_count() <= 1 and count not in (1, 2):  # ever more seldom, as the scores settle
-            c = objective.curvatures(objective.family.normalised(z))
-            metric = Jacobi(objective, c + tuning.LEAST_CURVATURE * objective.weight)
+            metric = Jacobi(objective, objective.family.normalised(z), tuning.LEAST_CURVATURE)
         next_momentum = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
         share = (momentum - 1) / next_momentum
         ahead = theta + share * (theta - before[0]), z + share * (z - before[1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from reflr.fitting import tuning
 from reflr.fitting.factor import HessianMatrix, Method, cheapest_method, damping_at, hessian_at
-from reflr.fitting.interior_point import interior_point
+from reflr.fitting.interior_point import interior_point, step_cost
 from reflr.fitting.lasso.proximal_gradient import accelerated
 from reflr.fitting.objective import Point, ScaledObjective, distance
 from reflr.fitting.products import HessianProducts, products_suit
@@ -73,7 +73,8 @@ class ProximalSteps:
         self._made_at: Floats
         self._most_rounds = tuning.MOST_SIGN_CHANGES
         self._count = 0
-        self._factorisations = 0.0  # counted in those of the whole Hessian
+        self._work = 0.0  # on solutions, counted in steps of the interior-point method
+        self._slopes = np.broadcast_to(objective.lasso, objective.data.free.shape)
         self._progress = tuning.FIRST_PROGRESS * objective.total_weight
         self._shifted = np.inf  # weight can move among dependent columns without moving a score
 
@@ -90,6 +91,9 @@ class ProximalSteps:
         step = target - point.theta
         of_lasso = np.vdot(np.abs(target) - np.abs(point.theta), objective.lasso * (step != 0))
         self._progress = abs(np.vdot(point.gradient, step) + of_lasso)
+        # Along a flat direction, rounding alone would keep the steps long.
+        if self._progress < tuning.LEVEL_STEP * np.vdot(np.abs(step), self._slopes):
+            return None
         self._shifted = (np.abs(step) * objective.scaling.size * (objective.lasso > 0)).max()
         return step if np.isfinite(self._progress) else None
 
@@ -101,12 +105,13 @@ class ProximalSteps:
         is_flung = (
             self._count > tuning.FLUNG_PATIENCE and np.abs(point.z).max() > tuning.FLAT_BEYOND
         )
-        return bool(is_flung or self._factorisations > tuning.MOST_FACTORISATIONS)
+        return bool(is_flung or self._work > tuning.MOST_PROXIMAL_WORK)
 
     def _solved(self, free: Mask, slope: Floats) -> Floats:
-        data = self.objective.data
-        if len(data) < data.parameters and data.scores > 1:  # else the Hessians cost far more
-            self._factorisations += (np.count_nonzero(free) / data.parameters) ** 3
+        if isinstance(self.hessian, HessianMatrix):
+            count = np.count_nonzero(free)
+            cost = tuning.CHOLESKY_COST * count**3 + tuning.COPY_COST * count * len(self.hessian.H)
+            self._work += cost / step_cost(self.objective.data)
         return -self.hessian.solve_among(free, slope)
 
     def update_hessian(self, point: Point) -> None:
@@ -145,7 +150,7 @@ class ProximalSteps:
                 (w == 0) & (np.abs(g) > strengths * tuning.ENTERS_ABOVE) & penalised & arrived
             )
             is_done = arrived and count and not entering.any()
-            if is_done or self._factorisations > tuning.MOST_FACTORISATIONS:
+            if is_done or self._work > tuning.MOST_PROXIMAL_WORK:
                 break
             signs = np.where(entering, -np.sign(g), np.sign(w)) * penalised
             slope = g + strengths * signs

@@ -8,7 +8,7 @@ the L1 strength. If a sign is wrong, go towards it until a coefficient reaches z
 If a slope is steeper, add its coefficient. The objective falls each time, so this ends.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,14 +19,14 @@ from reflr.errors import ConvergenceError, InputError
 from reflr.fitting import tuning
 from reflr.fitting.attempts import Attempt, best_attempt, first_attempt
 from reflr.fitting.lasso.active_set import ActiveSet
+from reflr.fitting.lasso.flat import (
+    has_flat_direction,
+    with_flat_directions_held,
+    without_flat_directions,
+)
 from reflr.fitting.lasso.kkt import Conditions, conditions_at, signs_in_doubt
 from reflr.fitting.lasso.proximal_newton import proposal
-from reflr.fitting.lasso.ties import (
-    free_moves,
-    without_dependence,
-    without_flat_directions,
-    without_shifts,
-)
+from reflr.fitting.lasso.ties import free_moves, without_dependence, without_shifts
 from reflr.fitting.objective import ScaledObjective
 from reflr.numerics.arrays import AnyArray, Floats, Mask
 from reflr.proof.intervals import Interval, representative
@@ -37,7 +37,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Optimum:
-    """A table of floats or fractions in the user's units, and its intervals if it was proved.
+    """A table of floats or fractions in the user's units, and its intervals if balls found it.
+
+    The intervals are proved if digits were asked for.
 
     Attributes:
         ties: The coefficients on the very point of leaving zero, as far as can be told.
@@ -65,10 +67,10 @@ def optimum(
     active = ActiveSet(objective, theta, np.sign(theta) * ~objective.data.shifts)
     visited = set()
     for _ in range(tuning.MOST_ACTIVE_SETS):
-        key = hash(active.signs.astype(np.int8).tobytes())
+        key = hash((active.signs * (1 + active.held)).astype(np.int8).tobytes())
         trial = _Trial(active, key not in visited, digits)
         visited.add(key)
-        better = trial.smaller() or trial.by_estimate() or trial.by_proof()
+        better = trial.smaller() or trial.by_estimate() or trial.by_balls()
         if better is None:
             return trial.optimum()
         active = better
@@ -92,16 +94,27 @@ class _Trial:
     def smaller(self) -> ActiveSet | None:
         """Drop coefficients whose columns are dependent, or whose optimum has the wrong sign."""
         active = self.active
-        has_ridge = active.objective.data.l2 > 0
-        if not has_ridge and (smaller := without_shifts(active)):
+        if not (active.objective.data.l2 or active.held.any()) and (smaller := self._independent()):
             return smaller
-        if not (has_ridge or self._first_attempt.assessment.independent):
-            is_dear = active.smooth.data.parameters > tuning.FEW_COLUMNS
-            is_dear |= len(active.signs) > 1 and self._first_attempt.factor is None
-            smaller = without_flat_directions(active) if is_dear and self.is_first_visit else None
-            if smaller := smaller or without_dependence(active, exactly=not self.is_first_visit):
-                return smaller
-        return active.left_for(self._theta) if self.is_first_visit else None
+        if not self.is_first_visit:
+            return None
+        first = self._first_attempt  # if it was flung to a wrong sign, more care would be wasted
+        smaller = None if first.assessment.exists else active.left_for(first.point.theta)
+        return smaller or active.left_for(self._theta)
+
+    def _independent(self) -> ActiveSet | None:
+        active = self.active
+        if smaller := without_shifts(active):
+            return smaller
+        # With many classes flat directions are common, and an attempt on one is dear.
+        is_many = len(active.signs) > 1 and active.signs.any()
+        if self.is_first_visit and is_many and (smaller := without_flat_directions(active)):
+            return smaller
+        if self._first_attempt.assessment.independent:
+            return None
+        is_wide = not is_many and active.smooth.data.parameters > tuning.FEW_COLUMNS
+        smaller = without_flat_directions(active) if is_wide and self.is_first_visit else None
+        return smaller or without_dependence(active, exactly=not self.is_first_visit)
 
     def by_estimate(self) -> ActiveSet | None:
         """Add the coefficient that most clearly violates the KKT conditions."""
@@ -111,27 +124,56 @@ class _Trial:
         j = int(np.where(kkt.violated, kkt.excess / kkt.error, 0.0).argmax())
         return self.active.at(self._theta).with_sign(j, kkt.signs.flat[j])
 
-    def by_proof(self) -> ActiveSet | None:
-        return self._proof.better if self._proof else None
+    def by_balls(self) -> ActiveSet | None:
+        """Settle what float64 left in doubt. If that is dear or fails, hold flat directions."""
+        if not self._is_proof_cheap and (held := self._held):
+            return held
+        try:
+            return self._proof.better if self._proof else None
+        except ConvergenceError:
+            if not self._held:
+                raise
+            return self._held
+
+    @cached_property
+    def _held(self) -> ActiveSet | None:
+        active = self.active
+        if not self._may_be_flat or active.held.any() or self._attempt.assessment.accurate:
+            return None
+        there = active if active.left_for(self._theta) else active.at(self._theta)
+        return with_flat_directions_held(there)
+
+    @property
+    def _may_be_flat(self) -> bool:
+        """A ridge curves every direction, and a proof must follow them all."""
+        return not (self.digits or self.active.objective.data.l2)
+
+    @property
+    def _is_proof_cheap(self) -> bool:
+        data = self.active.smooth.data
+        return len(data) * data.scores * data.parameters**2 <= tuning.CHEAP_PROOF
 
     def optimum(self) -> Optimum:
+        found = self.active.at(self._theta)
         moves = list(self._conditions.free_moves if self._conditions else [])
         ties = np.zeros(self.active.signs.shape, dtype=bool)
-        movable = ties.copy()
+        movable = ties | self.active.held
         if proof := self._proof:
             ties |= proof.ties
             moves = moves or free_moves(self.active, ties, proof.signs)
+            if ties.any() and self._may_be_flat:
+                wider = replace(found.released(), signs=np.where(ties, proof.signs, found.signs))
+                movable |= ties & has_flat_direction(wider)
             values = np.reshape([*map(representative, proof.intervals)], ties.shape)
         else:
             values = self.active.widened(self._attempt.answer())
             if self._conditions:  # with too many for balls, one in doubt may do as well as another
                 movable |= self._conditions.in_doubt
+        is_rounded = bool(movable.any()) or not all(move.exact for move in moves)
         movable.flat[[j for move in moves for j in move.changes]] = True
-        is_rounded = not all(move.exact for move in moves)
         intervals = proof.intervals if proof else None
-        theta = self.active.at(self._theta).theta
         z = self._attempt.scores if self._attempt.assessment.accurate else None
-        return Optimum(values, intervals, ties, movable, is_rounded, theta, z)
+        return Optimum(values, intervals, ties, movable, is_rounded, found.theta, z)
 
     @cached_property
     def _first_attempt(self) -> Attempt:
@@ -170,6 +212,7 @@ class _Trial:
         if kkt := self._conditions:
             is_asked = self.digits and not kkt.free_moves
             in_doubt = kkt.in_doubt.any() or signs_in_doubt(self._attempt)
+            in_doubt |= self.active.held.any()
             if not (is_asked or (in_doubt and self._can_be_proved)):
                 return None
         if self.digits and not self._can_be_proved:
@@ -178,8 +221,10 @@ class _Trial:
                 f"are not zero, but the optimum has {self.active.smooth.data.parameters:,}. Raise "
                 "l1, or add an l2."
             )
-        from reflr.fitting.lasso.in_balls import Proof
+        from reflr.fitting.lasso.in_balls import Estimate, Proof
 
         active = self.active.at(self._theta) if kkt else self.active
-        proof = Proof(active, self._attempt, self.is_first_visit, self._tied)
+        is_rigorous = self.digits or (self._is_proof_cheap and not active.held.any())
+        kind = Proof if is_rigorous else Estimate
+        proof = kind(active, self._attempt, self.is_first_visit, self._tied)
         return proof.outcome(self.digits or tuning.FLOAT64_DIGITS)

@@ -1,27 +1,29 @@
 """Dependent columns under the lasso: weight can move among them without changing any score.
 
 Such a move changes only the L1 term. If it lowers that, the point was no optimum. If it leaves it
-alone, there are many. Text has many more directions that are nearly flat: two words that differ
-only in documents whose class is beyond doubt.
+alone, there are many.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
 from reflr.data.limits import MOST_TIED_COLUMNS
+from reflr.data.observations import Observations
 from reflr.data.rounding import SLACK_ULPS, shares_of_spread, with_spread_slack
 from reflr.errors import ConvergenceError
+from reflr.families import Binomial
 from reflr.fitting import tuning
 from reflr.fitting.existence.dependence import relations
 from reflr.fitting.existence.pairs import pairs_of
 from reflr.fitting.factor import Method, hessian_at
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.objective import ScaledObjective
-from reflr.fitting.scaling import recentred
-from reflr.numerics.arrays import Floats, Indices, Mask, floats
+from reflr.fitting.scaling import Scaling, recentred
+from reflr.numerics.arrays import EPSILON, Floats, Indices, Mask, floats
 from reflr.numerics.rank import flat_directions
 from reflr.numerics.rationals import fractions
 
@@ -50,6 +52,10 @@ class Move:
         nonzero = {j: change for j, change in changes.items() if change}
         return Move(nonzero, self.exact and other.exact, max(self.slack, other.slack))
 
+    def shifted(self, by: int) -> "Move":
+        """The same changes, so many places further on in the flattened table."""
+        return replace(self, changes={j + by: change for j, change in self.changes.items()})
+
     def cost(self, signs: Floats) -> Fraction:
         """The slope of Σ |w| along it, among coefficients of these signs."""
         return sum((int(signs.flat[j]) * change for j, change in self.changes.items()), Fraction(0))
@@ -66,8 +72,20 @@ def moves_among(active: ActiveSet, others: Mask | bool = False) -> list[Move]:
     used[0, full] = False
     if data.scores == 1 and np.count_nonzero(used) <= tuning.FEW_COLUMNS:
         return _moves(replace(active, signs=floats(used)))
+
+    @cache  # a relation among columns, such as a full set of levels, recurs in class after class
+    def of_columns(*columns: int) -> list[Move]:
+        places = data.with_intercept(np.array(columns))
+        one_score = replace(data.keep(places), family=Binomial(), y=np.ones(len(data)), signs=None)
+        return _from_relations(with_spread_slack(one_score), places, active.objective.scaling)
+
     for group in _suspects(replace(active, signs=floats(used))):
-        moves += _moves(replace(active, signs=floats(group)))[:1]
+        classes, columns = group.nonzero()
+        if len(set(classes)) == 1:
+            found = [move.shifted(int(classes[0]) * data.width) for move in of_columns(*columns)]
+        else:
+            found = _moves(replace(active, signs=floats(group)))
+        moves += found[:1]
     return moves
 
 
@@ -76,16 +94,18 @@ def without_dependence(active: ActiveSet, exactly: bool) -> ActiveSet | None:
     smooth = active.smooth
     moves = [move for move in moves_among(active) if move.exact or not exactly]
     directions = np.zeros((len(moves), active.signs[:, active.places].size))
-    slopes = np.zeros(len(moves))
     for k, move in enumerate(moves):
         table = np.zeros(active.signs.shape, dtype=object)
         table.flat[list(move.changes)] = list(move.changes.values())
         scaled = smooth.scaling.from_user(table[:, active.places], fractions)
         scaled = smooth.data.against_baseline(scaled).ravel()
-        size = abs(scaled).max()
-        directions[k] = scaled / size
-        slopes[k] = move.cost(active.signs) * Fraction(active.objective.data.l1) / size
-    return active.thinned(directions, slopes, lambda _: 0.0)
+        directions[k] = scaled / abs(scaled).max()
+
+    def slope(_: Floats, v: Floats) -> float:
+        terms = smooth.linear.ravel() * v
+        return float(terms.sum() - len(terms) * EPSILON * np.abs(terms).sum())
+
+    return active.thinned(directions, slope)
 
 
 def without_shifts(active: ActiveSet) -> ActiveSet | None:
@@ -95,27 +115,6 @@ def without_shifts(active: ActiveSet) -> ActiveSet | None:
         return None
     theta = active.theta - full * np.quantile(active.theta, 0.5, axis=0, method="lower")
     return ActiveSet(active.objective, theta, np.where(full, np.sign(theta), active.signs))
-
-
-def without_flat_directions(active: ActiveSet) -> ActiveSet | None:
-    """The same in float64, for nearly flat directions. It saves time, and decides nothing."""
-    smooth = active.smooth
-    point = smooth.at(active.theta[:, active.places])
-    directions = _flat_directions(smooth, point.z)
-    curvature_times = smooth.family.curvature_product(point.z, smooth.data.y)
-
-    def curvature(v: Floats) -> float:
-        change = smooth.rows.times(v.reshape(point.theta.shape))
-        return float(np.vdot(change, smooth.weight * curvature_times(change, slice(None))))
-
-    thinned = active.thinned(directions, directions @ point.gradient.ravel(), curvature)
-    if thinned is None:
-        return None
-    # A direction can look flat only because the rows that bound it are far out.
-    end = smooth.at(thinned.theta[:, active.places])
-    before = smooth.value(point.theta, point.z)
-    is_level = smooth.value(end.theta, end.z) <= before * (1 + tuning.VALUE_ROUNDING)
-    return thinned if is_level else None
 
 
 def spanned(moves: list[Move], outside: Indices) -> dict[int, Move]:
@@ -153,18 +152,22 @@ def free_moves(active: ActiveSet, ties: Mask, signs: Floats) -> list[Move]:
 
 
 def _moves(active: ActiveSet) -> list[Move]:
-    data = pairs_of(with_spread_slack(active.smooth.data))
-    scaling = active.objective.scaling
-    away = np.broadcast_to(np.abs(scaling.scaled_shift), active.signs.shape)
+    pairs = pairs_of(with_spread_slack(active.smooth.data))
+    return _from_relations(pairs, active.entries, active.objective.scaling)
+
+
+def _from_relations(data: Observations, entries: Indices, scaling: Scaling) -> list[Move]:
+    """The columns of ``data`` stand for these ``entries`` of the flattened table."""
+    away = np.abs(scaling.scaled_shift)[entries % len(scaling.shift)]
     moves = []
     for relation in relations(data):
         used = np.flatnonzero(relation.vector)
         coarsest = data.resolution[used[used < data.columns]].max(initial=0)
         slack = tuning.KKT_SAFETY * SLACK_ULPS * coarsest
         if not relation.exact:  # a column far from zero is rounded coarsely, for its spread
-            of_shift = slack * away.flat[active.entries[used]].max()
+            of_shift = slack * away[used].max()
             slack += shares_of_spread(coarsest) + min(of_shift, tuning.WIDEST_TIE)
-        changes = dict(zip(active.entries[used].tolist(), relation.vector[used], strict=True))
+        changes = dict(zip(entries[used].tolist(), relation.vector[used], strict=True))
         moves.append(Move(changes, relation.exact, float(slack)))
     return moves
 
@@ -175,11 +178,12 @@ def _suspects(active: ActiveSet) -> Iterator[Mask]:
     data = smooth.data
     if data.parameters:
         unweighted = replace(smooth, weight=np.ones(len(data)))
-        for direction in _flat_directions(unweighted, np.zeros((data.scores, len(data)))):
+        for direction in flat_tables(unweighted, np.zeros((data.scores, len(data)))):
             yield active.widened((direction.reshape(data.free.shape) != 0) & ~data.shifts)
 
 
-def _flat_directions(objective: ScaledObjective, z: Floats) -> Floats:
+def flat_tables(objective: ScaledObjective, z: Floats) -> Floats:
+    """The directions with almost no curvature at these scores, as flattened tables."""
     data = objective.data
     if data.parameters > MOST_TIED_COLUMNS:
         raise ConvergenceError(
