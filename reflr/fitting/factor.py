@@ -120,6 +120,9 @@ def solver(objective: ScaledObjective, z: Floats) -> Callable[[Floats], Floats]:
     centre = objective.scaling.centre
     H = hessian_at(objective, z, Method.CHOLESKY_64).matrix
     upper = shifted_cholesky(H, tuning.INTERIOR_DIAGONAL_SHARES, H.diagonal())
+    is_lost = (upper.diagonal() ** 2 < tuning.LOST_PIVOT * H.diagonal()).any()
+    if is_lost and len(data) * data.scores * data.parameters**2 < tuning.MOST_INTERIOR_QR:
+        upper = hessian_at(objective, z, Method.QR).matrix
 
     def solve(g: Floats) -> Floats:
         step = data.table(triangles_solve(upper, recentred_gradient(g, centre)[data.free]))

@@ -91,6 +91,10 @@ class HessianProducts:
         """About sqrt(gᵀH⁻¹g)."""
         return np.float64(np.linalg.norm(self._left(g)))
 
+    def solve_roughly(self, g: Floats) -> Floats:
+        """LLᵀ g, by the preconditioner alone."""
+        return self._right(self._left(g))
+
     def solve(self, g: Floats, share: float) -> Floats:
         """H⁻¹ g, with that ``share`` of g left over if the rounds suffice."""
         solved = self.solve_among(None, g, share, self._most_rounds)

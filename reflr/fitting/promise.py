@@ -52,10 +52,10 @@ def tolerances(objective: ScaledObjective, theta: Floats, squares: Floats) -> Fl
     return np.asarray(PROMISE * allowed)
 
 
-def keeps_curvature(z: Floats, change: Floats) -> bool:
+def keeps_curvature(z: Floats, change: Floats, little: float = tuning.SETTLED) -> bool:
     """Whether each score moves only a little, or stays so far out that it has no curvature."""
     stays_flat = np.abs(z) > tuning.FLAT_BEYOND + 4 * change
-    return bool(((change < tuning.SETTLED) | stays_flat).all())
+    return bool(((change < little) | stays_flat).all())
 
 
 def score_error(objective: ScaledObjective, of_scores: float, of_terms: float) -> float:

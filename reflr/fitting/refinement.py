@@ -8,7 +8,6 @@ See https://en.wikipedia.org/wiki/Iterative_refinement.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -42,12 +41,11 @@ def refined_by_products(
 ) -> tuple[Floats, Assessment] | None:
     """The same. Conjugate gradients can miss a direction, so the ridge bounds the errors.
 
-    They miss none if their preconditioner is as good as a factor.
+    A preconditioner that is as good as a factor solves alone. It rounds less than products do.
     """
     data = objective.data
-    solve = partial(hessian.solve, share=tuning.GUIDE_SHARE)
     if (root := hessian.preconditioner.root) and root.rounding < tuning.MOST_ROUNDING:
-        return _refined(objective, point, step, solve, lambda *_: np.zeros(()))
+        return _refined(objective, point, step, hessian.solve_roughly, lambda *_: np.zeros(()))
     if not data.l2:
         return None
     most_in_doubt = objective.curvatures(point.z).min(axis=0).argmax(keepdims=True)
@@ -59,7 +57,7 @@ def refined_by_products(
         largest = np.inf if radii is None else data.table(np.array(radii, float)).max(axis=0)
         return np.asarray(min(data.scores, 2) * largest / objective.scaling.scale)
 
-    return _refined(objective, point, step, solve, errors)
+    return _refined(objective, point, step, lambda g: hessian.solve(g, tuning.GUIDE_SHARE), errors)
 
 
 def _refined(
@@ -77,7 +75,8 @@ def _refined(
         g = scaling.gradient_from_user(data.completed(data.table(gradient)), balls).astype(float)
         solved = solve(g)
         decrements.append(np.sqrt(abs(np.vdot(g, solved))))
-        errors.append(errors_at(w, gradient, decrements[-1]) + np.abs(objective.reported(solved)))
+        of_step = 2 * np.abs(objective.reported(solved))
+        errors.append(errors_at(w, gradient, decrements[-1]) + of_step)
         return -solved if decrements[-1] <= decrements[-2] / tuning.REFINEMENT_GAIN else None
 
     with precision(FIRST_BITS):
@@ -85,7 +84,7 @@ def _refined(
             if iterate.step is None:
                 break
             step = (iterate.point + iterate.step).astype(float)
-            if not keeps_curvature(point.z, np.abs(objective.rows.times(step))):
+            if not keeps_curvature(point.z, np.abs(objective.rows.times(step)), tuning.REFINED_MOVE):
                 break
             allowed = tolerances(objective, point.theta + step, objective.squares)
             # Only a second step shows that the solver is good enough for its size to be the error.

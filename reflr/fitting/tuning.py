@@ -29,7 +29,8 @@ TIE_WORK = 500_000  # scores × digits, about half a second: fit looks no furthe
 FEWEST_TIE_DIGITS = 20  # but always so far, which keeps the promise unless a direction is flat
 HELD_SLOPE = 1e-15  # of the L1 strength: a flat direction that slopes less is a tie
 REFINEMENT_GAIN = 30  # a step of refinement that shrinks ν less shows that its solver has failed
-MOST_REFINEMENTS = 8  # each gains several digits, and at most some 15 are wanting
+REFINED_MOVE = 0.1  # within it no curvature changes by a quarter, so twice a step covers the error
+MOST_REFINEMENTS = 12  # each gains two digits or more, and at most some 20 are wanting
 
 # Coordinates
 TAME_EXPONENT = 30  # columns within 2**±30 need no scaling, even in float32
@@ -93,7 +94,7 @@ TIGHTEST_SINGLE_SHARE = 1e-5  # and only for solutions that may leave this much
 GUIDE_SHARE = 1e-12  # a gradient in balls is dear, so each step should gain all it can
 LAST_STEP = 1e-8  # the square of such a move is below the rounding of a score
 REFITTED_ABOVE = 1.0  # a move that can change curvatures e-fold calls for a new preconditioner
-MOST_LEAD = 10  # of a class's mass: a curvature changes by a tenth at most, and one digit cancels
+MOST_LEAD = 100  # of a class's mass: a curvature changes by 1% at most, and two digits cancel
 STANDS_OUT = 5  # a column gets a scale of its own if it varies this much more than others
 
 # The start
@@ -122,6 +123,8 @@ SMALL_BARRIER = 1e-6  # of the objective: a larger μ still holds the rows far f
 INSIDE = 1e-3  # a slope this share below the L1 strength holds its coefficient at 0
 MOST_INTERIOR_STEPS = 160  # real tables took 15 to 50, and the worst 75
 INTERIOR_PATIENCE = 8  # steps with no gain, once μ is small: rounding has then led them astray
+LOST_PIVOT = 1e-13  # of its diagonal entry: Cholesky's rounding is then a large part of a pivot
+MOST_INTERIOR_QR = 3e8  # scores × parameters²: up to here QR takes its place, in 30 ms or so
 INTERIOR_DIAGONAL_SHARES = (1e-15, 1e-12)  # the less is added, the rarer the classes that settle
 
 # The lasso
@@ -141,7 +144,8 @@ PROXIMAL_SHARE = 0.05  # of the slope, that such a solution may leave
 PROXIMAL_ROUNDS = 200  # on nearly dependent columns more would be wasted on the wrong signs
 MOST_HALVINGS = 12  # a shorter step gains no more than stopping at the first zero
 MOST_WORKING_SETS = 50  # each may double the last, so this is far more than any width needs
-CHEAP_PROOF = 2e5  # scores × parameters²: so small a Hessian takes milliseconds even in balls
+CHEAP_PROOF = 1e6  # scores × parameters²: balls then follow even a flat direction in about a second
+MOST_HOLDS = 2  # of one active set: if its slopes are still no ties, only balls can go on
 MOST_ACTIVE_SETS = 2_000  # a proposal is usually right, or wrong in a few signs
 FARTHEST_PREDICTION = 2.0  # along a path, in lengths of the last step
 LEVEL_STEP = 1e-12  # of the strength: a proposal leaves a gentler slope to the active-set method

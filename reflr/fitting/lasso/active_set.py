@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from reflr.fitting.objective import ScaledObjective
+from reflr.fitting.tuning import HELD_SLOPE
 from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, widened
 
 
@@ -46,6 +47,14 @@ class ActiveSet:
         whole = np.arange(self.signs.size).reshape(self.signs.shape)
         return whole[:, self.places][self.smooth.data.free]
 
+    @cached_property
+    def tie_slopes(self) -> Floats:
+        """For each parameter, a slope so gentle that moving it changes no digit of the objective."""
+        objective = self.objective
+        value = objective.value(self.theta, objective.scores(self.theta))
+        units = np.where(objective.data.shifts, min(value, objective.weight.min()), objective.lasso)
+        return np.broadcast_to(HELD_SLOPE * units, self.signs.shape)
+
     def widened(self, values: AnyArray) -> AnyArray:
         """A whole table, from one for the places."""
         return widened(values, self.places, self.objective.data.width)
@@ -61,6 +70,10 @@ class ActiveSet:
         theta.flat[j] = 0.0
         signs.flat[j] = sign
         return ActiveSet(self.objective, theta, signs)
+
+    def with_signs(self, entering: Mask, signs: Floats) -> "ActiveSet":
+        """The same point, with these coefficients free to take their signs, and none held."""
+        return ActiveSet(self.objective, self.theta, np.where(entering, signs, self.signs))
 
     def released(self) -> "ActiveSet":
         """The same with no coefficient held."""

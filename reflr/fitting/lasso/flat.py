@@ -45,8 +45,8 @@ def with_flat_directions_held(active: ActiveSet) -> ActiveSet | None:
     theta = active.theta[:, active.places]
     hessian = hessian_at(smooth, smooth.scores(theta), Method.QR)
     # With less, doubling a coefficient would not change its slope by as much as a tie may.
-    units = np.where(data.shifts, smooth.weight.min(), objective.lasso[active.places])
-    least = np.nan_to_num(tuning.HELD_SLOPE * units / np.abs(theta), posinf=0)[data.free]
+    sizes = np.maximum(np.abs(theta), 1 / smooth.scaling.size)
+    least = (active.tie_slopes[:, active.places] / sizes)[data.free]
     noise = np.sqrt(least) + tuning.FACTOR_ULPS * EPSILON / tuning.MOST_ROUNDING * hessian.norms
     held = np.zeros(active.signs.shape, dtype=bool)
     held.flat[active.entries[surplus_columns(np.nan_to_num(hessian.matrix / noise))]] = True

@@ -10,9 +10,10 @@ import numpy as np
 from reflr.fitting.attempts import Attempt
 from reflr.fitting.handover import stages
 from reflr.fitting.lasso.active_set import ActiveSet
-from reflr.fitting.tuning import FEWEST_TIE_DIGITS, HELD_SLOPE, TIE_DIGITS, TIE_WORK
+from reflr.fitting.lasso.flat import has_flat_direction
+from reflr.fitting.tuning import FEWEST_TIE_DIGITS, TIE_DIGITS, TIE_WORK
 from reflr.numerics.arrays import AnyArray, Floats, Mask
-from reflr.numerics.balls import each, midpoint, precision
+from reflr.numerics.balls import balls, each, midpoint, precision
 from reflr.numerics.rationals import fractions, rounded
 from reflr.proof.intervals import Interval, reported, representative, settled
 from reflr.proof.refinement import FIRST_BITS, Stage
@@ -60,27 +61,24 @@ class Proof:
             for place, interval in zip(active.entries.tolist(), proved, strict=True):
                 intervals[place] = interval
             verdicts, signs = slopes_against_strength(active.objective.data, intervals, wanted)
-            if active.held.any() and not self._is_level(intervals):
-                return Outcome(active.at(self._scaled(values)).released())
+            signs = np.where(active.signs, active.signs, signs * ~active.objective.data.shifts)
             verdicts[(active.signs != 0) | self.tied] = -1
-            if verdicts.flat[j := int(verdicts.argmax())] > 0:
-                return Outcome(active.at(self._scaled(values)).with_sign(j, signs.flat[j]))
+            if better := self._better(active.at(self._scaled(values)), intervals, verdicts, signs):
+                return Outcome(better)
             if verdicts.all():
                 break
         intervals = reported(
             [*compress(intervals, active.objective.data.free.flat)], active.objective.data
         )
-        ties = np.where(active.signs, active.widened(values) == 0, verdicts == 0)
-        return Outcome(None, intervals, ties, np.where(active.signs, active.signs, signs))
+        ties = np.where(active.signs, active.widened(values) == 0, verdicts >= 0)
+        return Outcome(None, intervals, ties, signs)
 
-    def _is_level(self, intervals: list[Interval]) -> bool:
-        """Whether the objective's slope at each held coefficient is no more than a tie's."""
-        active = self.active
-        data = active.objective.data
-        units = np.where(data.shifts, data.weights().min(), data.l1)
-        with precision(FIRST_BITS):
-            slopes = loss_slopes(data, intervals) + data.l1 * active.signs
-            return bool((abs(slopes) < HELD_SLOPE * units)[active.held].all())
+    def _better(
+        self, active: ActiveSet, intervals: list[Interval], verdicts: Floats, signs: Floats
+    ) -> ActiveSet | None:
+        """The set with a coefficient whose slope is beyond the strength, if there is one."""
+        j = int(verdicts.argmax())
+        return active.with_sign(j, signs.flat[j]) if verdicts.flat[j] > 0 else None
 
     def _digits(self, asked: int) -> list[int]:
         return [asked, *(more for more in TIE_DIGITS if more > asked)]
@@ -113,7 +111,29 @@ class Proof:
 
 
 class Estimate(Proof):
-    """The same by iterative refinement, which needs no Hessian in balls, and so proves nothing."""
+    """The same by iterative refinement, which needs no Hessian in balls, and so proves nothing.
+
+    It gives up on flat directions that have led in a circle, or that are held, if their slopes are
+    as gentle as a tie's.
+    """
+
+    def _better(
+        self, active: ActiveSet, intervals: list[Interval], verdicts: Floats, signs: Floats
+    ) -> ActiveSet | None:
+        data = active.objective.data
+        beyond = verdicts > 0
+        if active.held.any() or (beyond.any() and not (self.is_hasty or data.l2)):
+            with precision(FIRST_BITS):
+                slopes = loss_slopes(data, intervals) + data.l1 * signs
+                slopes = active.objective.scaling.gradient_from_user(slopes, balls)
+                is_steep = ~(abs(slopes) < active.tie_slopes)
+            if (active.held & is_steep).any():
+                return active.released()
+            if (beyond & is_steep).any():
+                verdicts = verdicts * is_steep
+            elif has_flat_direction(active.with_signs(beyond, signs)):
+                return None
+        return super()._better(active, intervals, verdicts, signs)
 
     def _digits(self, asked: int) -> list[int]:
         data = self.active.objective.data

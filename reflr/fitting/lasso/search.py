@@ -8,7 +8,8 @@ the L1 strength. If a sign is wrong, go towards it until a coefficient reaches z
 If a slope is steeper, add its coefficient. The objective falls each time, so this ends.
 """
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -65,11 +66,11 @@ def optimum(
     """The optimum as ``fit`` promises it or, with ``digits``, proved."""
     theta = np.nan_to_num(proposal(objective, near))
     active = ActiveSet(objective, theta, np.sign(theta) * ~objective.data.shifts)
-    visited = set()
+    visits: Counter[int] = Counter()
     for _ in range(tuning.MOST_ACTIVE_SETS):
         key = hash((active.signs * (1 + active.held)).astype(np.int8).tobytes())
-        trial = _Trial(active, key not in visited, digits)
-        visited.add(key)
+        visits[key] += 1
+        trial = _Trial(active, visits[key], digits)
         better = trial.smaller() or trial.by_estimate() or trial.by_balls()
         if better is None:
             return trial.optimum()
@@ -88,8 +89,12 @@ class _Trial:
     """
 
     active: ActiveSet
-    is_first_visit: bool
+    visit: int
     digits: int | None
+
+    @property
+    def is_first_visit(self) -> bool:
+        return self.visit == 1
 
     def smaller(self) -> ActiveSet | None:
         """Drop coefficients whose columns are dependent, or whose optimum has the wrong sign."""
@@ -138,7 +143,9 @@ class _Trial:
     @cached_property
     def _held(self) -> ActiveSet | None:
         active = self.active
-        if not self._may_be_flat or active.held.any() or self._attempt.assessment.accurate:
+        if active.held.any() or self._attempt.assessment.accurate:
+            return None
+        if not self._may_be_flat or self.visit > tuning.MOST_HOLDS:
             return None
         there = active if active.left_for(self._theta) else active.at(self._theta)
         return with_flat_directions_held(there)
@@ -162,8 +169,7 @@ class _Trial:
             ties |= proof.ties
             moves = moves or free_moves(self.active, ties, proof.signs)
             if ties.any() and self._may_be_flat:
-                wider = replace(found.released(), signs=np.where(ties, proof.signs, found.signs))
-                movable |= ties & has_flat_direction(wider)
+                movable |= ties & has_flat_direction(found.with_signs(ties, proof.signs))
             values = np.reshape([*map(representative, proof.intervals)], ties.shape)
         else:
             values = self.active.widened(self._attempt.answer())
@@ -224,7 +230,9 @@ class _Trial:
         from reflr.fitting.lasso.in_balls import Estimate, Proof
 
         active = self.active.at(self._theta) if kkt else self.active
-        is_rigorous = self.digits or (self._is_proof_cheap and not active.held.any())
+        data = active.objective.data
+        is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES  # its promise has no floor
+        is_rigorous = self.digits or (is_tiny and not active.held.any())
         kind = Proof if is_rigorous else Estimate
         proof = kind(active, self._attempt, self.is_first_visit, self._tied)
         return proof.outcome(self.digits or tuning.FLOAT64_DIGITS)
