@@ -1,14 +1,14 @@
 """Rows that are held in an ordinary array. It is never copied whole, nor written to."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from reflr.data.rows import BLOCK_ENTRIES, CHUNK_ROWS, Block, Rows, Survey
+from reflr.data.rows import BLOCK_ENTRIES, CHUNK_ROWS, Block, Result, Rows, Survey
 from reflr.numerics.arrays import Floats, Indices, Mask, evenly_spaced, floats, spans
 from reflr.numerics.compensated import split_dot, split_sum
 
@@ -157,10 +157,11 @@ class DenseRows(Rows):
             self.X[:, j].copy() if self.index is None else self.X[self.index, j], j
         )
 
-    def _spans(self, scores: int) -> list[slice]:
+    def _results(self, function: Callable[[slice, Block], Result], scores: int) -> Iterator[Result]:
         # Each further score needs room for 8 temporaries. Below 512 rows, BLAS loses its speed.
         rows = min(max(BLOCK_ENTRIES // max(self.width + 8 * (scores - 1), 1), 512), 2**14)
-        return spans(len(self), rows // CHUNK_ROWS * CHUNK_ROWS)
+        for span in spans(len(self), rows // CHUNK_ROWS * CHUNK_ROWS):
+            yield function(span, self.block(span))
 
 
 def dense_copies(

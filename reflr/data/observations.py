@@ -122,8 +122,8 @@ class Observations:
             return g
         is_free = self.family.free_scores
         whole = g.copy()
-        total: AnyArray = g[is_free].sum(axis=0)
-        whole[~is_free] = np.where(self.shifts, -total, g[~is_free])
+        whole[~is_free] = 0
+        whole[~is_free] = np.where(self.shifts, -whole.sum(axis=0), g[~is_free])
         return whole
 
     def with_intercept(self, columns: Indices) -> Indices:

@@ -7,7 +7,7 @@ each block of rows and adds up the results. Anything else asks for a few rows or
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -113,15 +113,14 @@ class Rows(ABC):
 
     def map(self, function: Callable[[slice, Block], Result], scores: int = 1) -> list[Result]:
         """One pass: the function of each block and its span, with room for ``scores`` a row."""
-        return [function(span, self.block(span)) for span in self._spans(scores)]
+        return list(self._results(function, scores))
 
     def times(self, table: Floats) -> Floats:
         return np.hstack(self.map(lambda _, block: block.times(table), len(table)))
 
     def total(self, function: Callable[[slice, Block], Floats], scores: int = 1) -> Floats:
         """One pass, with the results added up."""
-        parts = (function(span, self.block(span)) for span in self._spans(scores))
-        return sum(parts, np.zeros(()))
+        return reduce(np.add, self._results(function, scores))
 
     def sums(self, r: Floats) -> Floats:
         return self.total(lambda span, block: block.sums(r[:, span]), len(r))
@@ -192,4 +191,6 @@ class Rows(ABC):
     def _column(self, j: int) -> Floats: ...
 
     @abstractmethod
-    def _spans(self, scores: int) -> list[slice]: ...
+    def _results(
+        self, function: Callable[[slice, Block], Result], scores: int
+    ) -> Iterator[Result]: ...

@@ -1,15 +1,23 @@
-"""Rows that are held in a CSR matrix: one block, whose products cost only its stored entries."""
+"""Rows that are held in a CSR matrix, whose products cost only its stored entries.
 
+SciPy multiplies on one core, so a large matrix is cut into a few blocks that threads take at once.
+The cuts depend on the matrix alone, and so no result depends on the number of cores.
+"""
+
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from reflr.data.dense import DenseRows, dense_copies
-from reflr.data.rows import CHUNK_ROWS, SMALL_ENTRIES, Block, Rows, Survey
+from reflr.data.rows import CHUNK_ROWS, SMALL_ENTRIES, Block, Result, Rows, Survey
 from reflr.numerics.arrays import (
     AnyArray,
     Floats,
@@ -17,7 +25,6 @@ from reflr.numerics.arrays import (
     Mask,
     Matrix,
     dense,
-    floats,
     widened,
     with_ones,
 )
@@ -25,16 +32,24 @@ from reflr.numerics.compensated import on_grid, product_errors, split_sum
 
 SPARSE_BELOW = 0.04  # from this share of stored entries on, a dense Gram matrix is quicker
 LARGEST_SINGLE = 1e10  # float32 holds the square of this, summed over any number of rows
+THREAD_ENTRIES = 2**18  # the product of fewer takes no longer than starting a thread
+ENTRIES_A_COLUMN = 12  # a block with fewer spends as long on its columns as on its entries
+MOST_BLOCKS = 8
 
 
 class SparseBlock(Block):
     def times(self, table: Floats) -> Floats:
         # From the left, SciPy would build a transpose each time, which doubles the cost.
-        z = floats(self.X @ self._as_columns(table[:, : self.X.shape[1]])).T
-        return z + table[:, -1:] if self.intercept else z
+        z = np.array((self.X @ self._as_columns(table[:, : self.X.shape[1]])).T, float, order="C")
+        z += table[:, -1:] if self.intercept else 0
+        return z
 
     def sums(self, r: Floats) -> Floats:
-        return self._ending_in(floats(self._transposed @ self._as_columns(r)).T, r.sum(axis=1))
+        columns = self.X.shape[1]
+        table = np.empty((len(r), columns + self.intercept))
+        table[:, :columns] = (self._transposed @ self._as_columns(r)).T
+        table[:, columns:] = r.sum(axis=1, keepdims=True)
+        return table
 
     def mapped(self, function: Callable[[Floats], Floats]) -> Self:
         return replace(self, X=_with_entries(self.X, function(self.X.data)))
@@ -157,8 +172,26 @@ class SparseRows(Rows):
         stored = slice(*self._by_column.indptr[j : j + 2])
         return widened(self._by_column.data[stored], self._by_column.indices[stored], len(self))
 
-    def _spans(self, scores: int) -> list[slice]:
-        return [slice(0, len(self))]
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Block]]:
+        """A power of two of them, which shares out evenly. Each also pays for every column."""
+        most = self.X.nnz // max(THREAD_ENTRIES, ENTRIES_A_COLUMN * self.columns)
+        count = min(2 ** max(int(most).bit_length() - 1, 0), MOST_BLOCKS)
+        cuts = np.searchsorted(self.X.indptr, np.arange(count) * int(self.X.nnz) // count)
+        bounds = np.union1d(cuts, len(self)).tolist()
+        return [(span, self.block(span)) for span in starmap(slice, pairwise(bounds))]
+
+    def _results(self, function: Callable[[slice, Block], Result], scores: int) -> Iterator[Result]:
+        first, *others = self._blocks
+        threads = _threads(os.getpid())  # the context carries NumPy's error state to them
+        started = [threads.submit(copy_context().run, function, *each) for each in others]
+        return iter([function(*first), *(each.result() for each in started)])
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """Each process has its own, since a fork leaves threads behind."""
+    return ThreadPoolExecutor(MOST_BLOCKS - 1)
 
 
 def rows_of(X: Matrix, intercept: bool) -> Rows:

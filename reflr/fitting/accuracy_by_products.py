@@ -25,7 +25,7 @@ from reflr.fitting.promise import (
     tolerances,
 )
 from reflr.fitting.ridge_bound import RidgeBound
-from reflr.numerics.arrays import EPSILON, Floats
+from reflr.numerics.arrays import EPSILON, Floats, inner, norm
 
 FIBONACCI_HASH = -0x61C8864680B583EB  # 2⁶⁴ over the golden ratio, as a signed integer
 
@@ -77,8 +77,8 @@ class ProductEstimate:
         self.sum_errors = sum_errors(objective, point.theta, terms)
         self.is_empty = ~(terms.any(axis=0) | hessian.preconditioner.squares.any(axis=0))
         self.ridge = RidgeBound(objective, point.z) if objective.data.l2 else None
-        of_scores = np.sqrt(np.vdot(self.c * point.z, point.z))
-        of_terms = np.sqrt(np.vdot(hessian.preconditioner.squares, np.square(point.theta)))
+        of_scores = np.sqrt(inner(self.c * point.z, point.z))
+        of_terms = np.sqrt(inner(hessian.preconditioner.squares, np.square(point.theta)))
         self.score_error = 2 * score_error(objective, of_scores, of_terms) / np.sqrt(self.c.sum())
 
     def last_step(self, expected: float) -> tuple[Floats, Assessment]:
@@ -140,7 +140,7 @@ class ProductEstimate:
             return _Errors()
         objective = self.objective
         # The baseline's slopes are what the others leave, so they take on all their errors.
-        decrement = np.linalg.norm(objective.data.completed(self.sum_errors) * self.ridge.units)
+        decrement = norm(objective.data.completed(self.sum_errors) * self.ridge.units)
         decrement += np.sqrt(np.sum(self.c * np.square(score_errors)))
         decrement += 2 * EPSILON * np.sqrt(odds_against(objective, self.point.z))
         return self._within(float(decrement), self.sum_errors)
@@ -157,7 +157,7 @@ class ProductEstimate:
     def _of_solution(self, solved: Floats, noise: Floats) -> _Errors:
         moved = tuning.SAFETY * solved
         return _Errors(
-            tuning.SAFETY * abs(float(np.vdot(solved, noise))) ** 0.5,
+            tuning.SAFETY * abs(float(inner(solved, noise))) ** 0.5,
             np.abs(self.objective.reported(moved)),
             np.abs(self.objective.rows.times(moved)),
         )
@@ -174,8 +174,8 @@ class ProductEstimate:
             if not hessian.size(left_over) <= 2 * share * hessian.size(noise):
                 return _Errors()
             # The rows' errors hold little of the flattest directions, which the last one found.
-            solved += flat * (np.vdot(flat, left_over) / along_flat)
-            flat, along_flat = solved, float(np.vdot(solved, noise)) or np.inf
+            solved += flat * (inner(flat, left_over) / along_flat)
+            flat, along_flat = solved, float(inner(solved, noise)) or np.inf
             errors = errors.or_larger(self._of_solution(solved, noise))
         return errors
 

@@ -12,7 +12,7 @@ from reflr.data.rows import SMALL_ENTRIES, Block, Rows
 from reflr.families import Family
 from reflr.fitting.scaling import Scaling, scaling_for
 from reflr.fitting.tuning import CONVERGED_SHARE, FLAT_BEYOND, SHORTEST, STRONGEST_LASSO
-from reflr.numerics.arrays import Floats, Indices, floats, spans
+from reflr.numerics.arrays import Floats, Indices, floats, inner, spans
 from reflr.numerics.compensated import accurate_sum, split_sum
 from reflr.penalty import ridge_gradient
 
@@ -101,8 +101,8 @@ class ScaledObjective:
 
     def value(self, theta: Floats, z: Floats) -> float:
         """The objective itself. Searches go by slopes, which keep more digits near the optimum."""
-        smooth_terms = np.vdot(theta, self.ridge_times(theta) / 2 + self.linear)
-        loss = self.weight @ self.family.losses(z, self.data.y)
+        smooth_terms = inner(theta, self.ridge_times(theta) / 2 + self.linear)
+        loss = inner(self.weight, self.family.losses(z, self.data.y))
         return float(loss + smooth_terms + (self.lasso * np.abs(theta)).sum())
 
     def line(self, start: Point, step: Floats) -> "ObjectiveLine":
@@ -119,7 +119,8 @@ class ScaledObjective:
 
     def ridge_times(self, theta: Floats) -> Floats:
         """The gradient of the ridge, which acts on the parameters as a model reports them."""
-        return ridge_gradient(self.data.centred(theta), self.ridge)
+        is_centred = self.data.scores > 1 and not self.data.l1
+        return ridge_gradient(theta - theta.mean(axis=0) if is_centred else theta, self.ridge)
 
     def reported(self, theta: Floats) -> Floats:
         """Parameters as a model reports them, but still scaled."""
@@ -222,7 +223,7 @@ def distance(z: Floats, other: Floats) -> float:
 def lasso_slope(strengths: Floats, theta: Floats, step: Floats, length: float) -> float:
     """Along a step. At a kink, it is the slope on arriving, or on leaving the start."""
     signs = np.sign(np.where(theta, theta, -step if length else step))
-    return float(np.vdot(strengths * signs, step))
+    return float(inner(strengths * signs, step))
 
 
 class ObjectiveLine:
@@ -249,9 +250,9 @@ class ObjectiveLine:
         step = self.step if length <= 1 else self._onward
         theta = self._theta(length)
         if length in self._points:
-            slope = np.vdot(self._points[length].gradient, step)
+            slope = inner(self._points[length].gradient, step)
         else:
-            slope = np.vdot(objective.ridge_times(theta) + objective.linear, step)
+            slope = inner(objective.ridge_times(theta) + objective.linear, step)
             slope += self._slope_of_loss(length)
         if objective.data.l1:
             slope += lasso_slope(objective.lasso, theta, step, length)
@@ -269,7 +270,7 @@ class ObjectiveLine:
         total = 0.0
         for span in self.objective.spans():
             there = self.objective.family.normalised(z[:, span] + length * change[:, span])
-            total += np.vdot(self.objective.residuals(there, span), change[:, span])
+            total += inner(self.objective.residuals(there, span), change[:, span])
         return total
 
     @cached_property

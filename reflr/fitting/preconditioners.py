@@ -58,12 +58,15 @@ class Jacobi:
 
     def left(self, g: Floats) -> Floats:
         """Lᵀ g, whose length is about sqrt(gᵀH⁻¹g)."""
-        return floats((g - self.means * g[:, -1:]) * self.units)
+        u = self.means * -g[:, -1:]
+        u += g
+        u *= self.units
+        return floats(u)
 
     def right(self, u: Floats) -> Floats:
         """L u."""
         table = u * self.units
-        table[:, -1] -= np.vecdot(self.means, table)
+        table[:, -1] -= np.einsum("kj,kj->k", self.means, table)
         return table
 
     def undo_left(self, u: Floats) -> Floats:

@@ -13,7 +13,7 @@ from reflr.data.rows import Block, Rows
 from reflr.fitting import tuning
 from reflr.fitting.objective import Point, Precision, ScaledObjective, distance
 from reflr.fitting.preconditioners import Jacobi, stronger_preconditioner
-from reflr.numerics.arrays import Floats, Mask
+from reflr.numerics.arrays import Floats, Mask, norm
 from reflr.numerics.conjugate_gradient import conjugate_gradient
 
 
@@ -85,11 +85,13 @@ class HessianProducts:
             return block.sums(objective.weight[span] * self.curvature_times(block.times(v), span))
 
         self._rounds += 1
-        return rows.total(product, len(v)) + objective.ridge_times(v)
+        total = objective.ridge_times(v)
+        total += rows.total(product, len(v))
+        return total
 
     def size(self, g: Floats) -> np.float64:
         """About sqrt(gᵀH⁻¹g)."""
-        return np.float64(np.linalg.norm(self._left(g)))
+        return norm(self._left(g))
 
     def solve_roughly(self, g: Floats) -> Floats:
         """LLᵀ g, by the preconditioner alone."""
@@ -127,10 +129,11 @@ class HessianProducts:
         b = left(g)
         unit = float(np.abs(b).max()) or 1.0  # its square may underflow
         b /= unit
-        tolerance = share * float(np.linalg.norm(b))
+        tolerance = share * float(norm(b))
         is_rough = share > tuning.TIGHTEST_SINGLE_SHARE
         times = partial(self._times, self._rough_rows if is_rough else self.objective.rows)
-        u = conjugate_gradient(lambda u: left(times(self._right(u))), b, tolerance, most)
+        right = self.preconditioner.right  # H is blind to what the baseline would take away
+        u = conjugate_gradient(lambda u: left(times(right(u))), b, tolerance, most)
         return self._right(u * unit)
 
     def _left(self, g: Floats, free: Mask | None = None) -> Floats:

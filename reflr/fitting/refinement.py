@@ -84,7 +84,9 @@ def _refined(
             if iterate.step is None:
                 break
             step = (iterate.point + iterate.step).astype(float)
-            if not keeps_curvature(point.z, np.abs(objective.rows.times(step)), tuning.REFINED_MOVE):
+            if not keeps_curvature(
+                point.z, np.abs(objective.rows.times(step)), tuning.REFINED_MOVE
+            ):
                 break
             allowed = tolerances(objective, point.theta + step, objective.squares)
             # Only a second step shows that the solver is good enough for its size to be the error.

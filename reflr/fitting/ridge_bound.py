@@ -9,7 +9,7 @@ import numpy as np
 
 from reflr.data.rows import Block
 from reflr.fitting.objective import ScaledObjective
-from reflr.numerics.arrays import Floats
+from reflr.numerics.arrays import Floats, norm
 
 
 class RidgeBound:
@@ -31,7 +31,7 @@ class RidgeBound:
         self._intercept_unit = data.intercept / np.sqrt(total)
         middle = (self._means + objective.scaling.scaled_shift) * self.units
         self.deviations = self.units.copy()
-        self.deviations[data.columns :] = np.hypot(self._intercept_unit, np.linalg.norm(middle))
+        self.deviations[data.columns :] = np.hypot(self._intercept_unit, norm(middle))
 
         def lengths(_: slice, block: Block) -> Floats:
             return np.sqrt(block.squared.times(np.square(self.units[None])))
@@ -41,5 +41,5 @@ class RidgeBound:
     def decrement(self, g: Floats) -> float:
         """At least sqrt(gᵀM⁻¹g)."""
         g = self._data.completed(g)
-        of_columns = np.linalg.norm((g - self._means * g[:, -1:]) * self.units)
-        return float(of_columns + np.linalg.norm(g[:, -1]) * self._intercept_unit)
+        of_columns = norm((g - self._means * g[:, -1:]) * self.units)
+        return float(of_columns + norm(g[:, -1]) * self._intercept_unit)

@@ -43,6 +43,17 @@ def with_ones(X: Matrix, wanted: bool = True) -> Matrix:
     return np.hstack([X, ones])
 
 
+def inner(a: Floats, b: Floats) -> np.float64:
+    """Σ ab over all entries. After ``np.vdot``, BLAS's threads would spin and starve any others."""
+    axes = list(range(a.ndim))
+    return np.float64(np.einsum(a, axes, b, axes, []))
+
+
+def norm(a: Floats) -> np.float64:
+    """The root of Σ a², likewise."""
+    return np.float64(np.sqrt(inner(a, a)))
+
+
 def widened(values: AnyArray, places: ArrayLike, width: int) -> AnyArray:
     """An array with ``values`` at these ``places`` of its last axis, and 0 at the others."""
     wide = np.zeros((*values.shape[:-1], width), values.dtype)

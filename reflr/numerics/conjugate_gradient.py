@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reflr.display.progress import tick
-from reflr.numerics.arrays import Floats
+from reflr.numerics.arrays import Floats, inner
 
 
 def conjugate_gradient(
@@ -22,18 +22,19 @@ def conjugate_gradient(
     """
     d = np.zeros_like(b)
     residual = b.copy()
-    search = b
-    size = np.vdot(b, b)
+    search = b.copy()
+    size = inner(b, b)
     for _ in range(min(5 * b.size + 20, most)):
         if size <= tolerance**2:
             break
         product = times(search)
         tick()
-        curvature = np.vdot(search, product)
+        curvature = inner(search, product)
         if not curvature > 0:
             break
         d += size / curvature * search
         residual -= size / curvature * product
-        before, size = size, np.vdot(residual, residual)
-        search = residual + size / before * search
+        before, size = size, inner(residual, residual)
+        search *= size / before
+        search += residual
     return d if d.any() else b

@@ -49,7 +49,7 @@ class ActiveSet:
 
     @cached_property
     def tie_slopes(self) -> Floats:
-        """For each parameter, a slope so gentle that moving it changes no digit of the objective."""
+        """For each parameter, a slope too gentle to change any digit of the objective."""
         objective = self.objective
         value = objective.value(self.theta, objective.scores(self.theta))
         units = np.where(objective.data.shifts, min(value, objective.weight.min()), objective.lasso)

@@ -10,7 +10,7 @@ import numpy as np
 from reflr.fitting import tuning
 from reflr.fitting.objective import ScaledObjective
 from reflr.fitting.preconditioners import Jacobi
-from reflr.numerics.arrays import Floats
+from reflr.numerics.arrays import Floats, inner
 from reflr.penalty import soft_threshold
 
 
@@ -32,7 +32,7 @@ def accelerated(objective: ScaledObjective, theta: Floats) -> tuple[Floats, bool
         if not lipschitz < tuning.MOST_LIPSCHITZ:
             return before[0], False
         # Once the momentum carries the point uphill, it starts anew.
-        is_uphill = np.vdot(ahead[0] - theta, (theta - before[0]) * metric.diagonal) > 0
+        is_uphill = inner(ahead[0] - theta, (theta - before[0]) * metric.diagonal) > 0
         momentum = 1.0 if is_uphill else next_momentum
         unchanged = unchanged + 1 if (np.sign(theta) == np.sign(before[0])).all() else 0
         if unchanged > tuning.SETTLED_STEPS + count / 8:
@@ -52,11 +52,11 @@ def _step(
         lengths = metric.units**2 / lipschitz
         new = soft_threshold(theta - lengths * g, lengths * objective.lasso)
         step = new - theta
-        new[:, -1] -= np.vecdot(metric.means, step)
+        new[:, -1] -= np.einsum("kj,kj->k", metric.means, step)
         change = objective.rows.times(new - theta)
-        along = np.vdot(objective.residuals(objective.family.normalised(z + change)) - r, change)
-        along += np.vdot(step, objective.ridge * step)
-        if along <= lipschitz * np.vdot(step, step * metric.diagonal):
+        along = inner(objective.residuals(objective.family.normalised(z + change)) - r, change)
+        along += inner(step, objective.ridge * step)
+        if along <= lipschitz * inner(step, step * metric.diagonal):
             return new, z + change, lipschitz
         if not (lipschitz := tuning.BACKTRACKING * lipschitz) < tuning.MOST_LIPSCHITZ:
             return theta, z, lipschitz
