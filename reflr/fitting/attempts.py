@@ -15,12 +15,16 @@ from reflr.fitting.factor import Factor, Method
 from reflr.fitting.factor_steps import FactorSteps
 from reflr.fitting.interior_point import in_row_span, interior_point
 from reflr.fitting.objective import ObjectiveLine, Point, Precision, ScaledObjective
-from reflr.fitting.preconditioners import BlockJacobi, Jacobi, RowSpan, stronger_preconditioner
+from reflr.fitting.preconditioners import (
+    BlockJacobi,
+    Jacobi,
+    RowSpan,
+    Woodbury,
+    stronger_preconditioner,
+)
 from reflr.fitting.products import HessianProducts, ProductSteps, products_suit
 from reflr.fitting.promise import Assessment
-from reflr.fitting.row_span import has_row_span
 from reflr.fitting.start import base_rate, sample_of, start
-from reflr.fitting.woodbury import woodbury_suits
 from reflr.numerics.arrays import AnyArray, Floats, floats
 from reflr.numerics.compensated import on_grid, split_dot, split_sum
 from reflr.numerics.newton import Iterate, newton
@@ -96,8 +100,9 @@ def first_attempt(objective: ScaledObjective, near: Floats | None = None) -> Att
         # On text the usual cause of failure is rare words that tie, which a matrix cannot mend.
         if attempt.assessment.accurate or (data.rows.is_sparse and not data.l2):
             return attempt
-        if data.parameters > MOST_FITTED_PARAMETERS or has_row_span(data) or woodbury_suits(data):
-            return _by_stronger_products(attempt, is_cold)
+        is_exact = stronger_preconditioner(data) in (Woodbury, RowSpan)
+        if data.parameters > MOST_FITTED_PARAMETERS or is_exact:
+            return _by_stronger_products(attempt, is_cold and not attempt.assessment.exists)
         if attempt.assessment.exists:  # only digits are wanting, which more care will find
             return attempt
         point = None if is_cold else attempt.point

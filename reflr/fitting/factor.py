@@ -114,21 +114,18 @@ class HessianMatrix:
         return self.data.against_baseline(recentred(step, -self.centre))
 
 
-def solver(objective: ScaledObjective, z: Floats) -> Callable[[Floats], Floats]:
-    """g ↦ H⁻¹g, for a few gradients and with no estimate of its error."""
+def solver(objective: ScaledObjective, z: Floats) -> tuple[Callable[[Floats], Floats], bool]:
+    """g ↦ H⁻¹g for a few gradients, and whether rounding has spoiled a pivot of its factor."""
     data = objective.data
     centre = objective.scaling.centre
     H = hessian_at(objective, z, Method.CHOLESKY_64).matrix
-    upper = shifted_cholesky(H, tuning.INTERIOR_DIAGONAL_SHARES, H.diagonal())
-    is_lost = (upper.diagonal() ** 2 < tuning.LOST_PIVOT * H.diagonal()).any()
-    if is_lost and len(data) * data.scores * data.parameters**2 < tuning.MOST_INTERIOR_QR:
-        upper = hessian_at(objective, z, Method.QR).matrix
+    upper = shifted_cholesky(H, H.diagonal().copy())
 
     def solve(g: Floats) -> Floats:
         step = data.table(triangles_solve(upper, recentred_gradient(g, centre)[data.free]))
         return data.against_baseline(recentred(step, -centre))
 
-    return solve
+    return solve, bool((upper.diagonal() ** 2 < tuning.LOST_PIVOT * H.diagonal()).any())
 
 
 def hessian_at(

@@ -23,7 +23,7 @@ from reflr.fitting.products import HessianProducts
 from reflr.fitting.row_span import row_span
 from reflr.fitting.scaling import recentred
 from reflr.fitting.start import base_rate
-from reflr.fitting.woodbury import InverseRoot, capped, matrix_cost, woodbury_cost, woodbury_suits
+from reflr.fitting.woodbury import InverseRoot, capped, has_few_rows, woodbury_fits
 from reflr.numerics.arrays import Floats, floats
 from reflr.numerics.line_search import WholeStep
 from reflr.numerics.newton import newton
@@ -33,21 +33,27 @@ def interior_point(
     objective: ScaledObjective, preconditioner: type[Jacobi] | None = None
 ) -> Floats:
     """Parameters near the optimum, by products with this preconditioner or else by a matrix."""
-    best = base_rate(objective)
-    least = np.inf
-    wasted = 0
     steps = _Steps(objective, preconditioner)
-    for _ in newton(best, steps, WholeStep, tuning.MOST_INTERIOR_STEPS):
+    best, room, least = base_rate(objective), steps.room, np.inf
+    wasted = 0
+    for iterate in newton(best, steps, WholeStep, tuning.MOST_INTERIOR_STEPS):
         if steps.value <= least * (1 + tuning.VALUE_ROUNDING):
-            best, least, wasted = steps.candidate, min(least, steps.value), 0
+            best, room, least, wasted = iterate.point, steps.room, min(least, steps.value), 0
         elif (wasted := wasted + steps.was_close) > tuning.INTERIOR_PATIENCE:
             break
-    return best
+    # If rounding kept μ from falling far, the slopes of small coefficients seem to have room too.
+    for needed in np.geomspace(tuning.INSIDE, 1 / 2, 6) if room.any() else ():
+        sparse = best * (room < needed)
+        if objective.value(sparse, objective.scores(sparse)) < least * (1 + tuning.ZEROING_RISE):
+            return sparse
+    return best * (room < 1 / 2)
 
 
 def step_cost(data: Observations) -> float:
     """That of one of its steps, in multiplications of a matrix product."""
-    of_factor = woodbury_cost(data) if woodbury_suits(data) else matrix_cost(data)
+    count = len(data) + data.width
+    side = count if has_few_rows(data) else data.parameters
+    of_factor = float(side) * (count * data.parameters + tuning.CHOLESKY_COST * side**2)
     return of_factor + tuning.PAIR_COST * (len(data) * data.family.classes + tuning.CALL_PAIRS)
 
 
@@ -78,8 +84,8 @@ class _Steps:
     come λ + g and θ⁺, and last λ − g and θ⁻.
 
     Attributes:
-        candidate: The last point, with 0 for each coefficient that the L1 term seems to hold there.
-        value: The objective at the candidate.
+        value: The objective at the last point.
+        room: By what share of the L1 strength each slope falls short of it there.
         was_close: Whether the sum of the pairs' products has ever been small beside the objective.
     """
 
@@ -95,21 +101,20 @@ class _Steps:
         self.slack = tuning.FIRST_SLACK / data.family.classes / self.dual
         self.value = np.inf
         self.was_close = False
-        self.candidate = np.zeros(data.free.shape)
+        self.room = np.zeros(data.free.shape)
+        self._is_by_class = has_few_rows(data)  # else H's own matrix is quicker, while it serves
         self._last: tuple[Floats, float] | None = None
 
     def __call__(self, theta: Floats, moved: float) -> Floats | None:
         objective = self.objective
         z = objective.scores(theta)
-        is_inside = self._parts(self.dual)[1].min(axis=0) > tuning.INSIDE * self.strengths
-        self.candidate = theta.copy()
-        self.candidate[self.penalised] *= ~is_inside
-        at_candidate = objective.scores(self.candidate) if is_inside.any() else z
-        self.value = objective.value(self.candidate, at_candidate)
         mean = np.mean(self.dual * self.slack)
-        gap = mean * len(self.dual)
-        self.was_close |= bool(gap < tuning.SMALL_BARRIER * objective.value(theta, z))
-        if self._has_settled(at_candidate, mean):
+        self.value = objective.value(theta, z)
+        self.was_close |= bool(mean * len(self.dual) < tuning.SMALL_BARRIER * self.value)
+        self.room = np.zeros_like(theta)
+        self.room[self.penalised] = self._parts(self.dual)[1].min(axis=0) / self.strengths
+        with_zeros = objective.scores(theta * (self.room < tuning.INSIDE)) if self.room.any() else z
+        if self._has_settled(with_zeros, mean):
             return None
         try:
             step = self._corrected(self._linearised(theta, self._by_rival(z)), mean)
@@ -156,7 +161,7 @@ class _Steps:
         y = objective.data.y
         p, sides = self._parts(self.dual)
         s, halves = self._parts(self.slack)
-        mass = capped(p / (1 + s)) if woodbury_suits(objective.data) else p / (1 + s)
+        mass = capped(p / (1 + s), tuning.MOST_INTERIOR_LEAD)
         total = mass.sum(axis=0)
         stiffness = np.zeros_like(theta)
         stiffness[self.penalised] = 1 / (halves / sides).sum(axis=0)
@@ -198,7 +203,13 @@ class _Steps:
             return partial(products.solve, share=tuning.REFINING_SHARE)
         if barrier.data.l1:
             barrier = replace(barrier, ridge=barrier.ridge + diagonal)
-        return InverseRoot(barrier, z).solve if woodbury_suits(barrier.data) else solver(barrier, z)
+        if not self._is_by_class:
+            solve, is_spoiled = solver(barrier, z)
+            self._is_by_class = is_spoiled and woodbury_fits(barrier.data)
+            if not self._is_by_class:
+                return solve
+        root = InverseRoot(barrier, z)
+        return lambda g: root.right(root.left(g))
 
     def _parts(self, pairs: Floats) -> tuple[Floats, Floats]:
         of_rows, of_lasso = np.split(pairs, [np.prod(self.shape)])

@@ -15,7 +15,7 @@ from reflr.fitting import tuning
 from reflr.fitting.factor import Method, factorise
 from reflr.fitting.objective import ScaledObjective
 from reflr.fitting.row_span import has_row_span, row_span
-from reflr.fitting.woodbury import InverseRoot, woodbury_suits
+from reflr.fitting.woodbury import InverseRoot, woodbury_fits
 from reflr.numerics.arrays import EPSILON, Floats, Indices, floats
 
 
@@ -112,7 +112,7 @@ class BlockJacobi(Jacobi):
 
 
 class Woodbury(Jacobi):
-    """For few rows, LLᵀ is H⁻¹ itself, or nearly: see :mod:`reflr.fitting.woodbury`."""
+    """LLᵀ is H⁻¹ itself, or nearly: see :mod:`reflr.fitting.woodbury`."""
 
     root: InverseRoot
 
@@ -167,7 +167,7 @@ def stronger_preconditioner(data: Observations) -> type[Jacobi]:
         return Jacobi
     if has_row_span(data):
         return RowSpan
-    if woodbury_suits(data):
+    if data.scores > 1 and woodbury_fits(data):
         return Woodbury
     return BlockJacobi if 0 < len(dense_columns(data)) <= tuning.LARGEST_BLOCK else Jacobi
 

@@ -66,7 +66,6 @@ SMALL_DATA_DRIFT = 1e-3  # on small data a Hessian costs little more than a grad
 FEW_ROWS_DRIFT = 0.03  # from here on, see whether only a few rows have drifted
 
 # Measured costs, in multiplications of a matrix product
-QR_COST = 20  # for each of a tall matrix's rows × columns²
 CHOLESKY_COST = 0.7  # for each of a square matrix's columns³
 COPY_COST = 400  # for each entry of a matrix that is picked out, and then multiplied by a vector
 PAIR_COST = 8e3  # for each row and class, in a step of the interior-point method
@@ -94,6 +93,7 @@ TIGHTEST_SINGLE_SHARE = 1e-5  # and only for solutions that may leave this much
 GUIDE_SHARE = 1e-12  # a gradient in balls is dear, so each step should gain all it can
 LAST_STEP = 1e-8  # the square of such a move is below the rounding of a score
 REFITTED_ABOVE = 1.0  # a move that can change curvatures e-fold calls for a new preconditioner
+PARAMETERS_A_ROW = 1.2  # from here on, the Woodbury identity repays its triangles
 MOST_LEAD = 100  # of a class's mass: a curvature changes by 1% at most, and two digits cancel
 STANDS_OUT = 5  # a column gets a scale of its own if it varies this much more than others
 
@@ -117,15 +117,15 @@ CENTRAL = 10  # a pair strays if its product is further than this factor from μ
 HOPED_FACTOR = 1.5  # a corrector mends the pairs for a step this many times as long,
 HOPED_MORE = 0.1  # and this much longer still,
 LONG_ENOUGH = 0.9  # unless the step is nearly whole as it is
+MOST_INTERIOR_LEAD = 10  # its steps need a curvature only to a tenth, but every digit of the factor
 LEAST_CENTRING = 1e-4  # μ falls no faster, or the linearised logarithms would lag behind
 INTERIOR_MOVE = 0.003  # from there Newton's own steps converge at once, even for rare classes
 SMALL_BARRIER = 1e-6  # of the objective: a larger μ still holds the rows far from where they belong
 INSIDE = 1e-3  # a slope this share below the L1 strength holds its coefficient at 0
+ZEROING_RISE = 1e-3  # of the objective: if the zeros add more, many of them are wrong
 MOST_INTERIOR_STEPS = 160  # real tables took 15 to 50, and the worst 75
 INTERIOR_PATIENCE = 8  # steps with no gain, once μ is small: rounding has then led them astray
-LOST_PIVOT = 1e-13  # of its diagonal entry: Cholesky's rounding is then a large part of a pivot
-MOST_INTERIOR_QR = 3e8  # scores × parameters²: up to here QR takes its place, in 30 ms or so
-INTERIOR_DIAGONAL_SHARES = (1e-15, 1e-12)  # the less is added, the rarer the classes that settle
+LOST_PIVOT = 1e-12  # of its diagonal entry: the matrix's rounding then begins to slow the steps
 
 # The lasso
 FEW_COLUMNS = 200  # up to here all columns are worked on at once, and relations sought exactly
@@ -145,6 +145,7 @@ PROXIMAL_ROUNDS = 200  # on nearly dependent columns more would be wasted on the
 MOST_HALVINGS = 12  # a shorter step gains no more than stopping at the first zero
 MOST_WORKING_SETS = 50  # each may double the last, so this is far more than any width needs
 CHEAP_PROOF = 1e6  # scores × parameters²: balls then follow even a flat direction in about a second
+EXPONENTIAL_COST = 1_000  # what each score adds to those parameters², for its many digits
 MOST_HOLDS = 2  # of one active set: if its slopes are still no ties, only balls can go on
 MOST_ACTIVE_SETS = 2_000  # a proposal is usually right, or wrong in a few signs
 FARTHEST_PREDICTION = 2.0  # along a path, in lengths of the last step

@@ -1,16 +1,14 @@
-r"""The inverse Hessian of many classes and few rows, without the Hessian's own matrix.
+r"""The inverse Hessian of many classes, from a small triangle for each class and one more factor.
 
 A row a whose classes have the masses m (its weight times their probabilities) adds
 (diag(m) − mmᵀ/Σm) ⊗ aaᵀ to H. The first term keeps the classes apart, and the second has rank 1. So
 
 .. math:: H = R^\top (I - W W^\top) R
 
-where R has a small triangle for each class, and W a column for each row. By the Woodbury identity,
-only I − WᵀW = CCᵀ must be factored, and the inverse of I − WWᵀ is GGᵀ, with
-
-.. math:: G = I + W C^{-\top} (I + C)^{-1} W^\top, \qquad G^{-1} = I - W (I + C)^{-\top} W^\top
-
-See https://en.wikipedia.org/wiki/Woodbury_matrix_identity.
+where R has a triangle for each class, and W a column for each row. R takes out the near-dependence
+of the columns within a class, which H's own matrix would square. With few rows, the Woodbury
+identity then needs only a factor of the smaller I − WᵀW. See
+https://en.wikipedia.org/wiki/Woodbury_matrix_identity.
 """
 
 import numpy as np
@@ -21,105 +19,135 @@ from reflr.fitting import tuning
 from reflr.fitting.objective import ScaledObjective
 from reflr.numerics.arrays import EPSILON, Floats, floats
 from reflr.numerics.factors import (
+    orthonormalised,
     shifted_cholesky,
     triangle_solve,
-    triangles_solve,
     triangular_inverse,
 )
-from reflr.softmax import shares as shares_of
+from reflr.softmax import shares
+
+TINY = np.finfo(float).tiny
 
 
-def woodbury_suits(data: Observations) -> bool:
-    """Whether it is quicker than H's matrix, and no larger than that may be."""
-    fits = data.free.size * (len(data) + data.width) <= MOST_FITTED_PARAMETERS**2
-    return data.scores > 1 and fits and woodbury_cost(data) < matrix_cost(data)
+def woodbury_fits(data: Observations) -> bool:
+    """Whether the rows are dense, and W no larger than H's own matrix may be."""
+    entries = data.free.size * (len(data) + data.width)
+    return entries <= MOST_FITTED_PARAMETERS**2 and not data.rows.is_sparse
 
 
-def woodbury_cost(data: Observations) -> float:
-    """In multiplications of a matrix product."""
-    count = len(data) + data.width
-    return float(data.free.size * count * (count + tuning.QR_COST * data.width))
+def has_few_rows(data: Observations) -> bool:
+    """Whether the Woodbury identity is quicker than H's own matrix."""
+    is_smaller = tuning.PARAMETERS_A_ROW * (len(data) + data.width) < data.parameters
+    return data.scores > 1 and is_smaller
 
 
-def matrix_cost(data: Observations) -> float:
-    """The same for forming H and factoring it."""
-    return float(data.parameters) ** 2 * (len(data) + tuning.CHOLESKY_COST * data.parameters)
-
-
-def capped(mass: Floats) -> Floats:
+def capped(mass: Floats, lead: float = tuning.MOST_LEAD) -> Floats:
     """No class gets much more than the others together, or the row's two terms would cancel.
 
     Its curvature hardly changes: that of two classes is 1 / (1/m₁ + 1/m₂).
     """
     is_leader = np.arange(len(mass))[:, None] == mass.argmax(axis=0)
-    return floats(np.minimum(mass, tuning.MOST_LEAD * (mass * ~is_leader).sum(axis=0)))
+    return floats(np.minimum(mass, lead * (mass * ~is_leader).sum(axis=0)))
 
 
 class InverseRoot:
-    """L = R⁻¹G at the scores ``z``, so that LLᵀ is H⁻¹ but for the :func:`capped` masses.
+    """L = R⁻¹G at the scores ``z``, where GGᵀ is the inverse of I − WWᵀ.
 
-    With one score there is no second term. The ridge may differ by class. Where it acts on centred
-    tables, it is one more row for each column, with equal masses.
+    So LLᵀ is H⁻¹, but for the :func:`capped` masses. With one score there is no second term. The
+    ridge may differ by class. Where it acts on centred tables, it is one more row for each column,
+    with equal masses.
     """
 
     def __init__(self, objective: ScaledObjective, z: Floats) -> None:
         data = objective.data
         A = objective.rows.block(slice(0, len(data))).dense()
-        mass = objective.curvatures(z)
-        shares = np.zeros((1, 0))
+        mass = np.nan_to_num(objective.curvatures(z))
+        of_mass = np.zeros((1, 0))
         if data.scores > 1:
-            mass = capped(objective.weight * shares_of(np.exp(z.T)).T)
-            shares = mass / np.maximum(mass.sum(axis=0), np.spacing(0))
+            mass = capped(np.nan_to_num(objective.weight * shares(np.exp(z.T)).T))
+            of_mass = mass / np.maximum(mass.sum(axis=0), TINY)
             if not data.l1:
-                shares = np.c_[shares, np.full(data.free.shape, 1 / data.scores)]
-        count = shares.shape[1]
-        ridge = np.broadcast_to(objective.ridge, data.free.shape)
-        self._R = np.zeros((data.scores, data.width, data.width))
-        self._inverse = np.zeros_like(self._R)
-        W = np.zeros((data.scores, data.width, count))
-        for k, free in enumerate(data.free):
-            B = np.vstack([np.sqrt(mass[k, :, None]) * A, np.diag(np.sqrt(ridge[k]))])
-            if len(places := np.flatnonzero(free & B.any(axis=0))):
-                Q, R = np.linalg.qr(B[:, places])
-                block = np.ix_(places, places)
-                self._R[k][block], self._inverse[k][block] = R, triangular_inverse(R)
-                W[k, places] = Q[:count].T * np.sqrt(shares[k])
-        self._W = W.reshape(data.free.size, count)
-        S = np.eye(count) - self._W.T @ self._W
-        self._upper = shifted_cholesky(S, tuning.INTERIOR_DIAGONAL_SHARES, np.ones(count))
-        self._shifted = self._upper + np.eye(count)
+                of_mass = np.c_[of_mass, np.full(data.free.shape, 1 / data.scores)]
+        ridge = np.sqrt(objective.ridge)[..., None] * np.eye(data.width)
+        units = 1 / np.maximum(np.abs(A).max(axis=0), np.sqrt(objective.ridge)).clip(TINY)
+        units = (units * data.free)[..., None]  # in these no square overflows
+        B = np.empty((data.scores, data.width, len(data) + data.width))
+        np.multiply(np.sqrt(mass)[:, None], np.ascontiguousarray(A.T), out=B[..., : len(data)])
+        B[..., len(data) :] = ridge
+        B *= units
+        norms = np.sqrt(np.einsum("kji,kji->kj", B, B))[:, None]
+        Q, T = orthonormalised(B)
+        self._condition = np.linalg.norm(T * norms, axis=(1, 2)).max()
+        self._inverse = T.mT * units * (norms > 0)
+        count = of_mass.shape[1]
+        Q[..., :count] *= np.sqrt(of_mass)[:, None]
+        W = Q.reshape(data.free.size, -1)[:, :count]
+        self._middle = _ByRows(W) if count < len(W) else _ByParameters(W)
 
     @property
     def rounding(self) -> float:
-        """The relative error of LLᵀ, from the condition numbers of R and of CCᵀ."""
-        of_blocks = np.linalg.norm(self._inverse * np.linalg.norm(self._R, axis=1)[..., None])
-        of_rows = np.square(triangular_inverse(self._upper)).sum()
-        return float(tuning.FACTOR_ULPS * EPSILON * (of_blocks + of_rows))
-
-    def solve(self, g: Floats) -> Floats:
-        """H⁻¹ g."""
-        u = _each_times(self._inverse.mT, g)
-        u = self._plus(u, triangles_solve(self._upper, u.ravel() @ self._W))
-        return _each_times(self._inverse, u)
+        """The relative error of LLᵀ, from the condition numbers of R and of I − WWᵀ."""
+        of_middle = np.square(triangular_inverse(self._middle.upper)).sum()
+        return float(tuning.FACTOR_ULPS * EPSILON * (self._condition + of_middle))
 
     def left(self, g: Floats) -> Floats:
         """Lᵀ g."""
-        u = _each_times(self._inverse.mT, g)
-        inner = triangle_solve(self._upper, u.ravel() @ self._W, transposed=True)
-        return self._plus(u, triangle_solve(self._shifted, inner))
+        return self._middle.left(_each_times(self._inverse.mT, g).ravel()).reshape(g.shape)
 
     def right(self, u: Floats) -> Floats:
         """L u."""
-        inner = triangle_solve(self._shifted, u.ravel() @ self._W, transposed=True)
-        return _each_times(self._inverse, self._plus(u, triangle_solve(self._upper, inner)))
+        return _each_times(self._inverse, self._middle.right(u.ravel()).reshape(u.shape))
 
     def undo_left(self, u: Floats) -> Floats:
-        """The g for which Lᵀ g is u."""
-        inner = triangle_solve(self._shifted, u.ravel() @ self._W, transposed=True)
-        return _each_times(self._R.mT, self._plus(u, -inner))
+        """The g for which Lᵀ g is u, in the entries that are parameters."""
+        is_idle = ~self._inverse.any(axis=2)
+        inverse = self._inverse + is_idle[..., None] * np.eye(u.shape[1])
+        inner = self._middle.undo_left(u.ravel()).reshape(u.shape) * ~is_idle
+        return floats(np.linalg.solve(inverse.mT, inner[..., None])[..., 0])
 
-    def _plus(self, table: Floats, by_row: Floats) -> Floats:
-        return floats(table + (self._W @ by_row).reshape(table.shape))
+
+class _ByParameters:
+    """G = C⁻ᵀ, where CCᵀ = I − WWᵀ."""
+
+    def __init__(self, W: Floats) -> None:
+        self.upper = _factor_of_rest(W @ W.T)
+
+    def left(self, g: Floats) -> Floats:
+        return triangle_solve(self.upper, g, transposed=True)
+
+    def right(self, u: Floats) -> Floats:
+        return triangle_solve(self.upper, u)
+
+    def undo_left(self, u: Floats) -> Floats:
+        return floats(u @ self.upper)
+
+
+class _ByRows:
+    """G = I + W C⁻ᵀ (I + C)⁻¹ Wᵀ, where CCᵀ = I − WᵀW. Then G⁻ᵀ = I − W (I + C)⁻¹ Wᵀ."""
+
+    def __init__(self, W: Floats) -> None:
+        self._W = W
+        self.upper = _factor_of_rest(W.T @ W)
+        self._shifted = self.upper.copy(order="F")
+        np.fill_diagonal(self._shifted, self.upper.diagonal() + 1)
+
+    def left(self, g: Floats) -> Floats:
+        inner = triangle_solve(self.upper, g @ self._W, transposed=True)
+        return floats(g + self._W @ triangle_solve(self._shifted, inner))
+
+    def right(self, u: Floats) -> Floats:
+        inner = triangle_solve(self._shifted, u @ self._W, transposed=True)
+        return floats(u + self._W @ triangle_solve(self.upper, inner))
+
+    def undo_left(self, u: Floats) -> Floats:
+        return floats(u - self._W @ triangle_solve(self._shifted, u @ self._W, transposed=True))
+
+
+def _factor_of_rest(gram: Floats) -> Floats:
+    """That of I less this matrix, which is used up."""
+    np.negative(gram, out=gram)
+    np.fill_diagonal(gram, gram.diagonal() + 1)
+    return shifted_cholesky(gram, np.ones(len(gram)))
 
 
 def _each_times(matrices: Floats, table: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Factorisations of H = BᵀB: Cholesky's from H, or QR from the rows of B."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +9,9 @@ from reflr.numerics.arrays import Floats, floats
 
 # SciPy's routines cost less to call, but from this size on their BLAS threads stall beside NumPy's.
 SMALL = 64
+# Of its diagonal, to add to a Gram matrix that rounding has left indefinite: the less, the better.
+SHARES_THAT_SUFFICE = (2e-16, 2e-15, 1e-13, 1e-10, 1e-5, 1.0)
+WELL_CONDITIONED = 100  # rows of so low a condition number lose little in their Gram matrix
 
 
 def cholesky(H: Floats) -> Floats:
@@ -19,13 +21,36 @@ def cholesky(H: Floats) -> Floats:
     return floats(np.linalg.cholesky(H).T)
 
 
-def shifted_cholesky(H: Floats, shares: Iterable[float], sizes: Floats) -> Floats:
-    """That triangle once H's diagonal has grown, in place, by as many shares of these as needed."""
-    for share in shares:
-        np.fill_diagonal(H, H.diagonal() + share * sizes)
+def shifted_cholesky(H: Floats, sizes: Floats) -> Floats:
+    """That triangle once H's diagonal has grown, in place, by the least share of these needed.
+
+    H may be a stack of matrices.
+    """
+    diagonal = np.einsum("...jj->...j", H)
+    for share in SHARES_THAT_SUFFICE:
+        diagonal += share * sizes
         with suppress(np.linalg.LinAlgError):
-            return cholesky(H)
+            return floats(np.linalg.cholesky(H).mT)
     raise np.linalg.LinAlgError("The matrix is indefinite.")
+
+
+def orthonormalised(B: Floats) -> tuple[Floats, Floats]:
+    """Q = TB with orthonormal rows, and the triangle T, for each of a stack of wide matrices B.
+
+    Each round divides the rows by the factor of their Gram matrix, and mends the last round's
+    rounding. That is *shifted Cholesky QR*, several times as quick here as Householder's method.
+    A row of zeros stays one.
+    """
+    T = np.eye(B.shape[1])
+    for _ in range(4):
+        gram = B @ B.mT
+        squares = np.einsum("kjj->kj", gram)
+        squares += squares == 0
+        step = np.array([triangular_inverse(R).T for R in shifted_cholesky(gram, squares.copy())])
+        B, T = step @ B, step @ T
+        if (np.square(step) @ squares[..., None]).max() < WELL_CONDITIONED:
+            break
+    return B, T
 
 
 def stacked_qr(triangle: Floats, rows: Floats) -> Floats:

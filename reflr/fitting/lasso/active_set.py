@@ -100,7 +100,8 @@ class ActiveSet:
         theta = self.theta[:, self.places].flatten()
         signs = self.signs[:, self.places].flatten()
         for direction in directions:
-            for way in (direction.copy(), -direction):
+            is_blocked = (direction * signs < 0)[theta == 0].any()  # one that has just entered
+            for way in np.outer([-1, 1] if is_blocked else [1, -1], direction):
                 lengths = np.where(way * signs < 0, np.abs(theta / way), np.inf)
                 j = len(lengths) - 1 - lengths[::-1].argmin()  # of equals, the later column leaves
                 end = theta + lengths[j] * way

@@ -39,7 +39,7 @@ def with_flat_directions_held(active: ActiveSet) -> ActiveSet | None:
     scaling = active.objective.scaling
     zeros = np.zeros_like(scaling.shift)  # or a held intercept would move with the coefficients
     objective = scaled_objective(active.objective.data, replace(scaling, shift=zeros, centre=zeros))
-    active = ActiveSet(objective, scaling.unshifted(active.theta), active.signs)
+    active = ActiveSet(objective, scaling.unshifted(active.theta), active.signs, active.held)
     smooth = active.smooth
     data = smooth.data
     theta = active.theta[:, active.places]
@@ -48,10 +48,12 @@ def with_flat_directions_held(active: ActiveSet) -> ActiveSet | None:
     sizes = np.maximum(np.abs(theta), 1 / smooth.scaling.size)
     least = (active.tie_slopes[:, active.places] / sizes)[data.free]
     noise = np.sqrt(least) + tuning.FACTOR_ULPS * EPSILON / tuning.MOST_ROUNDING * hessian.norms
-    held = np.zeros(active.signs.shape, dtype=bool)
-    held.flat[active.entries[surplus_columns(np.nan_to_num(hessian.matrix / noise))]] = True
-    held &= active.theta != 0
-    return replace(active, held=held) if held.any() else None
+    flat = np.zeros(active.signs.shape, dtype=bool)
+    flat.flat[active.entries[surplus_columns(np.nan_to_num(hessian.matrix / noise))]] = True
+    if (at_zero := flat & (active.theta == 0) & (active.signs != 0)).any():
+        return active.with_signs(at_zero, np.zeros(()))
+    flat &= active.theta != 0
+    return replace(active, held=active.held | flat) if flat.any() else None
 
 
 def has_flat_direction(active: ActiveSet) -> bool:

@@ -13,6 +13,7 @@ from reflr.fitting.lasso.proximal_gradient import accelerated
 from reflr.fitting.objective import Point, ScaledObjective, distance
 from reflr.fitting.products import HessianProducts, products_suit
 from reflr.fitting.start import base_rate, sample_of
+from reflr.fitting.woodbury import woodbury_fits
 from reflr.numerics.arrays import Floats, Mask, floats
 from reflr.numerics.newton import newton
 from reflr.penalty import soft_threshold
@@ -100,7 +101,8 @@ class ProximalSteps:
     def is_struggling(self, point: Point) -> bool:
         """Whether the interior-point method would be quicker, even from the beginning."""
         data = self.objective.data
-        if data.rows.is_sparse or data.parameters > tuning.LARGEST_PROXIMAL:
+        is_too_wide = data.parameters > tuning.LARGEST_PROXIMAL and not woodbury_fits(data)
+        if data.rows.is_sparse or is_too_wide:
             return False
         is_flung = (
             self._count > tuning.FLUNG_PATIENCE and np.abs(point.z).max() > tuning.FLAT_BEYOND

@@ -143,9 +143,11 @@ class _Trial:
     @cached_property
     def _held(self) -> ActiveSet | None:
         active = self.active
-        if active.held.any() or self._attempt.assessment.accurate:
-            return None
-        if not self._may_be_flat or self.visit > tuning.MOST_HOLDS:
+        if (
+            self._attempt.assessment.accurate
+            or not self._may_be_flat
+            or self.visit > tuning.MOST_HOLDS
+        ):
             return None
         there = active if active.left_for(self._theta) else active.at(self._theta)
         return with_flat_directions_held(there)
@@ -158,7 +160,8 @@ class _Trial:
     @property
     def _is_proof_cheap(self) -> bool:
         data = self.active.smooth.data
-        return len(data) * data.scores * data.parameters**2 <= tuning.CHEAP_PROOF
+        work = len(data) * data.scores * (data.parameters**2 + tuning.EXPONENTIAL_COST)
+        return work <= tuning.CHEAP_PROOF and not self.active.held.any()
 
     def optimum(self) -> Optimum:
         found = self.active.at(self._theta)
