@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise, starmap
 from typing import Any, Self
 
@@ -184,7 +184,8 @@ class SparseRows(Rows):
     def _results(self, function: Callable[[slice, Block], Result], scores: int) -> Iterator[Result]:
         first, *others = self._blocks
         threads = _threads(os.getpid())  # the context carries NumPy's error state to them
-        started = [threads.submit(copy_context().run, function, *each) for each in others]
+        jobs = (partial(function, *each) for each in others)
+        started = [threads.submit(copy_context().run, job) for job in jobs]
         return iter([function(*first), *(each.result() for each in started)])
 
 

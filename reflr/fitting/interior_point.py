@@ -45,7 +45,7 @@ def interior_point(
     for needed in np.geomspace(tuning.INSIDE, 1 / 2, 6) if room.any() else ():
         sparse = best * (room < needed)
         if objective.value(sparse, objective.scores(sparse)) < least * (1 + tuning.ZEROING_RISE):
-            return sparse
+            return floats(sparse)
     return best * (room < 1 / 2)
 
 

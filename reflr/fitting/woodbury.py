@@ -78,6 +78,8 @@ class InverseRoot:
         norms = np.sqrt(np.einsum("kji,kji->kj", B, B))[:, None]
         Q, T = orthonormalised(B)
         self._condition = np.linalg.norm(T * norms, axis=(1, 2)).max()
+        if (data.free & (norms[:, 0] == 0)).any():
+            self._condition = np.inf
         self._inverse = T.mT * units * (norms > 0)
         count = of_mass.shape[1]
         Q[..., :count] *= np.sqrt(of_mass)[:, None]

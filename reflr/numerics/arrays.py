@@ -45,8 +45,7 @@ def with_ones(X: Matrix, wanted: bool = True) -> Matrix:
 
 def inner(a: Floats, b: Floats) -> np.float64:
     """Σ ab over all entries. After ``np.vdot``, BLAS's threads would spin and starve any others."""
-    axes = list(range(a.ndim))
-    return np.float64(np.einsum(a, axes, b, axes, []))
+    return np.float64(np.einsum("...j,...j->...", a, b).sum())
 
 
 def norm(a: Floats) -> np.float64:

@@ -75,10 +75,6 @@ class ActiveSet:
         """The same point, with these coefficients free to take their signs, and none held."""
         return ActiveSet(self.objective, self.theta, np.where(entering, signs, self.signs))
 
-    def released(self) -> "ActiveSet":
-        """The same with no coefficient held."""
-        return ActiveSet(self.objective, self.theta, self.signs)
-
     def left_for(self, values: Floats) -> "ActiveSet | None":
         """If these values have a wrong sign, the set that the way towards them reaches first."""
         target = self.widened(values)

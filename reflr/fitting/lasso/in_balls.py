@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from reflr.errors import ConvergenceError
 from reflr.fitting.attempts import Attempt
 from reflr.fitting.handover import stages
 from reflr.fitting.lasso.active_set import ActiveSet
@@ -43,12 +44,14 @@ class Proof:
         is_hasty: Whether to leave at the first wrong sign, before it is proved to be one. A set
             with a wrong sign may have no optimum to prove.
         tied: The coefficients that are known to tie, so that no proof could hold them at zero.
+        most_stages: After so many steps it raises a ``ConvergenceError``.
     """
 
     active: ActiveSet
     attempt: Attempt
     is_hasty: bool
     tied: Mask
+    most_stages: float = np.inf
 
     def outcome(self, digits: int) -> Outcome:
         active = self.active
@@ -88,7 +91,9 @@ class Proof:
         data = self.attempt.objective.data
         if not data.parameters:
             return self._table(np.zeros(0, dtype=object)), []
-        for stage in self._stages(digits):
+        for count, stage in enumerate(self._stages(digits)):
+            if count > self.most_stages:
+                raise ConvergenceError("The balls had not followed a flat direction to its end.")
             values = self._table(stage.parameters)
             if self.is_hasty and self.active.left_for(self._scaled(values)):
                 return values, []
@@ -128,7 +133,7 @@ class Estimate(Proof):
                 slopes = active.objective.scaling.gradient_from_user(slopes, balls)
                 is_steep = ~(abs(slopes) < active.tie_slopes)
             if (active.held & is_steep).any():
-                return active.released()
+                return replace(active, held=active.held & ~is_steep)
             if (beyond & is_steep).any():
                 verdicts = verdicts * is_steep
             elif has_flat_direction(active.with_signs(beyond, signs)):
@@ -137,11 +142,16 @@ class Estimate(Proof):
 
     def _digits(self, asked: int) -> list[int]:
         data = self.active.objective.data
+        if self.active.held.any():  # it is a tie already
+            return [FEWEST_TIE_DIGITS]
         affordable = min(TIE_WORK // (len(data) * data.scores), TIE_DIGITS[-1])
         return [FEWEST_TIE_DIGITS, *[affordable] * (affordable > FEWEST_TIE_DIGITS)]
 
     def _stages(self, digits: int) -> Iterator[Stage]:
         """Until the parameters' errors leave each slope so many digits of the strength."""
+        if not self.attempt.assessment.accurate:  # a damped Hessian would hide a flat direction
+            yield from super()._stages(digits)
+            return
         data = self.active.objective.data
         largest = fractions(data.rows.largest())
         total = fractions(data.weights()).sum()

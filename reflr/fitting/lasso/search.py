@@ -68,7 +68,7 @@ def optimum(
     active = ActiveSet(objective, theta, np.sign(theta) * ~objective.data.shifts)
     visits: Counter[int] = Counter()
     for _ in range(tuning.MOST_ACTIVE_SETS):
-        key = hash((active.signs * (1 + active.held)).astype(np.int8).tobytes())
+        key = hash((active.signs + 3 * active.held).astype(np.int8).tobytes())
         visits[key] += 1
         trial = _Trial(active, visits[key], digits)
         better = trial.smaller() or trial.by_estimate() or trial.by_balls()
@@ -99,13 +99,17 @@ class _Trial:
     def smaller(self) -> ActiveSet | None:
         """Drop coefficients whose columns are dependent, or whose optimum has the wrong sign."""
         active = self.active
-        if not (active.objective.data.l2 or active.held.any()) and (smaller := self._independent()):
+        is_plain = not (active.objective.data.l2 or active.held.any())
+        if is_plain and (smaller := self._independent()):
             return smaller
         if not self.is_first_visit:
             return None
         first = self._first_attempt  # if it was flung to a wrong sign, more care would be wasted
         smaller = None if first.assessment.exists else active.left_for(first.point.theta)
-        return smaller or active.left_for(self._theta)
+        smaller = smaller or active.left_for(self._theta)
+        if smaller or self._attempt.assessment.accurate or not is_plain:
+            return smaller
+        return without_flat_directions(active.at(self._theta))
 
     def _independent(self) -> ActiveSet | None:
         active = self.active
@@ -130,38 +134,15 @@ class _Trial:
         return self.active.at(self._theta).with_sign(j, kkt.signs.flat[j])
 
     def by_balls(self) -> ActiveSet | None:
-        """Settle what float64 left in doubt. If that is dear or fails, hold flat directions."""
-        if not self._is_proof_cheap and (held := self._held):
-            return held
+        """Settle what float64 left in doubt. If that takes too long, hold the flat directions."""
+        if self._most_stages < tuning.FEWEST_STAGES:
+            return self._held
         try:
             return self._proof.better if self._proof else None
         except ConvergenceError:
             if not self._held:
                 raise
             return self._held
-
-    @cached_property
-    def _held(self) -> ActiveSet | None:
-        active = self.active
-        if (
-            self._attempt.assessment.accurate
-            or not self._may_be_flat
-            or self.visit > tuning.MOST_HOLDS
-        ):
-            return None
-        there = active if active.left_for(self._theta) else active.at(self._theta)
-        return with_flat_directions_held(there)
-
-    @property
-    def _may_be_flat(self) -> bool:
-        """A ridge curves every direction, and a proof must follow them all."""
-        return not (self.digits or self.active.objective.data.l2)
-
-    @property
-    def _is_proof_cheap(self) -> bool:
-        data = self.active.smooth.data
-        work = len(data) * data.scores * (data.parameters**2 + tuning.EXPONENTIAL_COST)
-        return work <= tuning.CHEAP_PROOF and not self.active.held.any()
 
     def optimum(self) -> Optimum:
         found = self.active.at(self._theta)
@@ -201,6 +182,28 @@ class _Trial:
         data = self.active.smooth.data
         return bool(data.l2) or data.parameters <= MOST_CERTIFIED_PARAMETERS
 
+    @property
+    def _may_be_flat(self) -> bool:
+        """A ridge curves every direction, and a proof must follow them all."""
+        return not (self.digits or self.active.objective.data.l2)
+
+    @cached_property
+    def _held(self) -> ActiveSet | None:
+        """The set with its flat directions held, if those are what float64 failed on."""
+        active = self.active
+        may_hold = self._may_be_flat and self._can_be_proved and self.visit <= tuning.MOST_HOLDS
+        if self._attempt.assessment.accurate or not may_hold:
+            return None
+        there = active if active.left_for(self._theta) else active.at(self._theta)
+        return with_flat_directions_held(there)
+
+    @property
+    def _most_stages(self) -> float:
+        """Of Newton's method in balls. There is no limit unless there is another way."""
+        data = self.active.smooth.data
+        work = len(data) * data.scores * (data.parameters**2 + tuning.EXPONENTIAL_COST)
+        return tuning.FLAT_WORK / work if self._held else np.inf
+
     @cached_property
     def _conditions(self) -> Conditions | None:
         """The KKT conditions in float64, if those can be trusted."""
@@ -237,5 +240,5 @@ class _Trial:
         is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES  # its promise has no floor
         is_rigorous = self.digits or (is_tiny and not active.held.any())
         kind = Proof if is_rigorous else Estimate
-        proof = kind(active, self._attempt, self.is_first_visit, self._tied)
+        proof = kind(active, self._attempt, self.is_first_visit, self._tied, self._most_stages)
         return proof.outcome(self.digits or tuning.FLOAT64_DIGITS)
