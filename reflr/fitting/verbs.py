@@ -43,7 +43,8 @@ def fit(problem: Problem, *, progress: bool | None = None) -> Model:
     float64; :func:`certify` proves it.
 
     With ``l1`` the zeros are exact. If the optimum is not unique, one of them is returned, the same
-    each time, and its ``unique`` is ``False``. That is usual with an even number of classes.
+    each time, and its ``unique`` is ``False``. That is usual with an even number of classes. It
+    may also mean that the objective is level in some direction to more digits than float64 has.
 
     The 12 digits are those of the data as given. If conversion to float64 changed any, as it does
     most decimals, a second fit measures the effect and undoes it.

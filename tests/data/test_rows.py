@@ -1,5 +1,7 @@
 """Every kind of ``Rows`` reads as the plain array does. Accurate products are held to fractions."""
 
+import multiprocessing
+import threading
 from fractions import Fraction
 
 import numpy as np
@@ -31,6 +33,7 @@ def kind(request, monkeypatch):
     monkeypatch.setattr("reflr.data.dense.BLOCK_ENTRIES", 1)  # so that there are several blocks
     monkeypatch.setattr("reflr.data.dense.EXACT_ENTRIES", 200)
     monkeypatch.setattr("reflr.data.dense.KEPT_ENTRIES", 0)
+    monkeypatch.setattr("reflr.data.sparse.THREAD_ENTRIES", 200)
     return request.param
 
 
@@ -107,3 +110,50 @@ def test_one_entry_that_would_round_prevents_a_shift(kind):
     spoiled = X.copy()
     spoiled[1, 2] = 0.1  # a row that the survey does not look at
     assert not kind(spoiled, True).survey().shift.any()
+
+
+@pytest.fixture
+def threaded(monkeypatch):
+    monkeypatch.setattr("reflr.data.sparse.THREAD_ENTRIES", 200)
+    return SparseRows(sparse.csr_array(X), intercept=True)
+
+
+def test_sparse_blocks_run_at_once_and_come_back_in_order(threaded):
+    all_there = threading.Barrier(4, timeout=20)
+
+    def span_of(span, block):
+        all_there.wait()
+        return np.arange(ROWS)[span]
+
+    assert_array_equal(np.concatenate(threaded.map(span_of)), np.arange(ROWS))
+
+
+def test_threads_keep_the_callers_error_state_and_pass_on_errors(threaded):
+    def divided(span, _):
+        return 1 / np.full(1, float(span.start == 0))
+
+    with np.errstate(divide="ignore"):
+        assert threaded.total(divided) == np.inf
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        threaded.total(divided)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_does_not_wait_for_its_parents_threads(threaded):
+    for _ in range(10):
+        threaded.sums(R)
+    child = multiprocessing.get_context("fork").Process(target=threaded.sums, args=[R], daemon=True)
+    child.start()
+    child.join(20)
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("filled", [slice(0), slice(1), slice(-1, None), slice(300, 310)])
+def test_empty_rows_belong_to_a_sparse_block_too(filled, monkeypatch):
+    monkeypatch.setattr("reflr.data.sparse.THREAD_ENTRIES", 1)
+    monkeypatch.setattr("reflr.data.sparse.ENTRIES_A_COLUMN", 0)
+    few = np.zeros_like(X)
+    few[filled] = X[filled]
+    rows = SparseRows(sparse.csr_array(few), intercept=True)
+    assert_allclose(rows.times(np.ones((1, 5)))[0], few.sum(axis=1) + 1)

@@ -39,6 +39,17 @@ def test_qr_keeps_what_the_gram_matrix_would_lose():
     assert abs(R[1, 1]) == pytest.approx(1e-12, rel=1e-3, abs=0)
 
 
+@pytest.mark.parametrize("gap", [1, 1e-6, 1e-12])
+def test_rows_are_orthonormalised_however_alike_and_a_row_of_zeros_stays(gap):
+    rng = np.random.default_rng(0)
+    B = rng.standard_normal((3, 1, 50)) + gap * rng.standard_normal((3, 5, 50))
+    B[1, 2] = 0
+    Q, T = factors.orthonormalised(B)
+    assert_allclose(Q @ Q.mT, np.eye(5) * B.any(axis=2)[..., None], atol=1e-13)
+    assert_allclose(T @ B, Q, atol=1e-14 / gap)
+    assert not np.triu(T, 1).any()
+
+
 def test_a_solution_does_not_depend_on_units():
     _, H, b = system(3)
     units = np.array([1e-150, 1, 1e150])

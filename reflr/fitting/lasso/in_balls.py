@@ -68,7 +68,7 @@ class Proof:
             verdicts[(active.signs != 0) | self.tied] = -1
             if better := self._better(active.at(self._scaled(values)), intervals, verdicts, signs):
                 return Outcome(better)
-            if verdicts.all():
+            if verdicts.all() and active.widened(values)[active.signs != 0].all():
                 break
         intervals = reported(
             [*compress(intervals, active.objective.data.free.flat)], active.objective.data
@@ -115,19 +115,22 @@ class Proof:
         )
 
 
+@dataclass(frozen=True)
 class Estimate(Proof):
     """The same by iterative refinement, which needs no Hessian in balls, and so proves nothing.
 
-    It gives up on flat directions that have led in a circle, or that are held, if their slopes are
-    as gentle as a tie's.
+    Attributes:
+        gives_up: Whether a flat direction is a tie as soon as its slope is as gentle as one's.
     """
+
+    gives_up: bool = False
 
     def _better(
         self, active: ActiveSet, intervals: list[Interval], verdicts: Floats, signs: Floats
     ) -> ActiveSet | None:
         data = active.objective.data
         beyond = verdicts > 0
-        if active.held.any() or (beyond.any() and not (self.is_hasty or data.l2)):
+        if active.held.any() or (self.gives_up and beyond.any()):
             with precision(FIRST_BITS):
                 slopes = loss_slopes(data, intervals) + data.l1 * signs
                 slopes = active.objective.scaling.gradient_from_user(slopes, balls)

@@ -135,7 +135,7 @@ class _Trial:
 
     def by_balls(self) -> ActiveSet | None:
         """Settle what float64 left in doubt. If that takes too long, hold the flat directions."""
-        if self._most_stages < tuning.FEWEST_STAGES:
+        if self._held and not self._affordable_stages:
             return self._held
         try:
             return self._proof.better if self._proof else None
@@ -198,11 +198,12 @@ class _Trial:
         return with_flat_directions_held(there)
 
     @property
-    def _most_stages(self) -> float:
-        """Of Newton's method in balls. There is no limit unless there is another way."""
+    def _affordable_stages(self) -> int:
+        """How many steps in balls may go to following a flat direction. Too few are none."""
         data = self.active.smooth.data
         work = len(data) * data.scores * (data.parameters**2 + tuning.EXPONENTIAL_COST)
-        return tuning.FLAT_WORK / work if self._held else np.inf
+        stages = int(tuning.FLAT_WORK / work)
+        return stages if stages >= tuning.FEWEST_STAGES else 0
 
     @cached_property
     def _conditions(self) -> Conditions | None:
@@ -236,9 +237,12 @@ class _Trial:
         from reflr.fitting.lasso.in_balls import Estimate, Proof
 
         active = self.active.at(self._theta) if kkt else self.active
+        most = self._affordable_stages if self._held else np.inf
+        arguments = active, self._attempt, self.is_first_visit, self._tied, most
         data = active.objective.data
         is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES  # its promise has no floor
-        is_rigorous = self.digits or (is_tiny and not active.held.any())
-        kind = Proof if is_rigorous else Estimate
-        proof = kind(active, self._attempt, self.is_first_visit, self._tied, self._most_stages)
+        # A second visit gives balls their turn at a flat direction, and a third shows a circle.
+        gives_up = self.visit > (2 if self._affordable_stages else 1) or bool(active.held.any())
+        is_rigorous = self.digits or (is_tiny and not gives_up)
+        proof = Proof(*arguments) if is_rigorous else Estimate(*arguments, gives_up and not data.l2)
         return proof.outcome(self.digits or tuning.FLOAT64_DIGITS)

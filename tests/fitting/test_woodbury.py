@@ -1,0 +1,118 @@
+"""The inverse Hessian from a triangle for each class, and the fits that need it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from reflr import Problem, certify, fit
+from reflr.families import Multinomial
+from reflr.fitting import attempts, handover
+from reflr.fitting.interior_point import interior_point
+from reflr.fitting.woodbury import InverseRoot, has_few_rows
+from tests.fitting.engine import Dense, objective_of
+from tests.support import promised_error
+
+SHAPES = {"few rows": (12, 5, 6), "many rows": (60, 2, 3)}
+
+
+def classes(rows, columns, count, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) % count
+    return 2 * rng.standard_normal((count, columns))[y] + rng.standard_normal((rows, columns)), y
+
+
+def as_matrix(function, shape):
+    units = np.eye(np.prod(shape))
+    return np.array([function(unit.reshape(shape)).ravel() for unit in units]).T
+
+
+def somewhere(objective):
+    free = objective.data.free
+    return np.random.default_rng(1).standard_normal(free.shape) * free / 3
+
+
+@pytest.fixture
+def no_proofs(monkeypatch):
+    """Call it, and from then on a fit that needs its last resort fails."""
+    return lambda: monkeypatch.delattr(handover, "last_stage")
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_root_times_its_transpose_is_the_inverse_hessian(shape, intercept):
+    X, y = classes(*shape)
+    weights = 1.0 + y % 3
+    problem = Problem(X, y, l2=0.3, sample_weight=weights, intercept=intercept, multinomial=True)
+    objective = objective_of(problem)
+    theta = somewhere(objective) / 4  # no class leads by so much that its mass is capped
+    root = InverseRoot(objective, objective.scores(theta))
+    L = as_matrix(root.right, theta.shape)
+    assert has_few_rows(objective.data) == (shape == SHAPES["few rows"])
+    assert_allclose(as_matrix(root.left, theta.shape), L.T, atol=1e-12)
+    assert_allclose(L @ L.T, Dense(objective, theta).inverse, atol=1e-10)
+    assert_allclose(root.undo_left(root.left(theta)), theta, atol=1e-10)
+    assert root.rounding < 1e-10
+
+
+def test_capping_a_sure_class_changes_no_curvature_by_over_a_hundredth():
+    objective = objective_of(Problem(*classes(12, 5, 6), l2=1e-3, multinomial=True))
+    theta = 8 * somewhere(objective)
+    root = InverseRoot(objective, objective.scores(theta))
+    L = as_matrix(root.right, theta.shape)[:, objective.data.free.ravel()]
+    stretches = np.linalg.eigvalsh(L.T @ Dense(objective, theta).H @ L)
+    assert 1 - 1e-6 < stretches.min() <= 1.005 < stretches.max() < 1.01 + 1e-6
+
+
+@np.errstate(all="ignore")
+def test_a_root_is_not_trusted_if_a_class_has_lost_its_curvature():
+    objective = objective_of(Problem(*classes(12, 5, 6), l2=1, multinomial=True))
+    z = np.zeros((6, 12))
+    free_class = np.flatnonzero(objective.family.free_scores)[0]
+    z[free_class] = -1e4
+    assert InverseRoot(objective, z).rounding == np.inf
+    z[free_class], z[free_class - 1] = 0, -1e4 * (not objective.family.free_scores[free_class - 1])
+    z[~objective.family.free_scores] = -60  # all the others can now move together
+    assert InverseRoot(objective, z).rounding > 1
+
+
+def test_a_product_keeps_the_curvature_of_a_row_whose_class_is_sure():
+    z = np.array([[0.0], [-60], [-70]])
+    product = Multinomial(3, 0).curvature_product(z, np.zeros(1))
+    rivals = np.exp([-60, -70])
+    got = product(np.array([[4.0], [3], [3]]), slice(None))[:, 0]
+    assert_allclose(got, [rivals.sum(), *-rivals], rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_many_classes_on_few_raw_rows_need_no_matrix_and_no_proof(seed, monkeypatch, no_proofs):
+    X, y = classes(60, 14, 20, seed)
+    problem = Problem(X * np.geomspace(1, 1e6, 14), y, l2=1, multinomial=True)
+    right = certify(problem).model.parameters(problem)
+    no_proofs()
+    monkeypatch.setattr("reflr.fitting.tuning.MATRIX_PAYS_UP_TO", 0)
+    monkeypatch.delattr(attempts, "_by_factor")
+    assert promised_error(problem, fit(problem).parameters(problem), right) < 1e-12
+
+
+def test_steps_reach_the_optimum_beside_an_identifier_that_runs_in_blocks():
+    """Within a class the identifier is all but constant, and so all but the intercept's column."""
+    X, y = classes(240, 3, 8)
+    rng = np.random.default_rng(0)
+    problem = Problem(
+        np.c_[X, 5e8 + 1e8 * (y // 2) + rng.integers(0, 300, 240)], y, l2=1, multinomial=True
+    )
+    objective = objective_of(problem)
+    right = objective.scaling.from_user(certify(problem).model.parameters(problem).reshape(8, -1))
+    found, least = (
+        objective.value(t, objective.scores(t)) for t in (interior_point(objective), right)
+    )
+    assert found == pytest.approx(least, rel=1e-6)
+
+
+def test_wide_columns_that_are_huge_and_alike_keep_the_promise(no_proofs):
+    X, y = classes(30, 90, 4)
+    X += 30 * np.random.default_rng(0).standard_normal((30, 1))
+    problem = Problem(np.exp(2 * X.clip(-8, 8)), y, l2=1, multinomial=True)
+    right = certify(problem, digits=15).model.parameters(problem)
+    no_proofs()
+    assert promised_error(problem, fit(problem).parameters(problem), right) < 1e-12
