@@ -69,7 +69,7 @@ class Model(Printable):
     needs_offset : bool
         Whether it was fitted with an offset, so that predictions need one too.
     unique : bool
-        ``False`` if other coefficients fit exactly as well, as they may with ``l1``.
+        ``False`` if other coefficients fit as well, exactly or to rounding, as they may with ``l1``.
     design : Design or None
         If it was fitted from a formula, what turns a raw frame into its columns.
     multinomial : bool
@@ -362,7 +362,7 @@ class Model(Printable):
     def _table(self) -> Table:
         labels = self.classes.tolist()
         terms = self._terms()
-        notes = [] if self.unique else ["Not unique: other coefficients fit exactly as well."]
+        notes = [] if self.unique else ["Not unique: other coefficients fit as well."]
         if self.multinomial:
             title = f"Multinomial model of {len(labels)} classes"
             if (np.abs(terms.mean(axis=0)) <= CENTRED * np.abs(terms).max(axis=0)).all():

@@ -137,20 +137,16 @@ def test_the_bound_by_the_ridge_allows_for_rounding_and_for_the_change_of_curvat
     assert assessment.decrement == pytest.approx(expected, rel=0.01, abs=0)
 
 
-def many_parameters(kind):
+def many_parameters(kind, seed=0):
     if kind == "classes":
-        return Problem(*class_sample(0, rows=200, columns=20), l2=1, multinomial=True)
-    X, y = sample(0, rows=200, columns=50, signal=0.1)
+        return Problem(*class_sample(seed, rows=200, columns=20), l2=1, multinomial=True)
+    X, y = sample(seed, rows=200, columns=50, signal=0.1)
     return Problem(X, y, l2=1, sample_weight=1 + np.arange(200) % 7, offset=np.full(200, kind))
 
 
-@pytest.mark.usefixtures("by_simulation")
-@pytest.mark.parametrize(
-    ("kind", "precision"),
-    [*product([0.0, 300.0, "classes"], [Precision.PLAIN, Precision.COMPENSATED])],
-)
-def test_the_simulation_allows_ten_deviations_of_the_rounding_errors(kind, precision):
-    objective = objective_of(many_parameters(kind), precision)
+def in_deviations(problem, precision):
+    """The estimated errors, and the estimated decrement, over those of the rounding errors."""
+    objective = objective_of(problem, precision)
     point = attempt_on(objective).resumed(objective)
     _, assessment = by_products(objective, point).last_step(0)
     dense = Dense(objective, point.theta)
@@ -159,10 +155,21 @@ def test_the_simulation_allows_ten_deviations_of_the_rounding_errors(kind, preci
     of_residuals = (2 * EPSILON * dense.r[..., None] * dense.pairs).reshape(of_scores.shape)
     noises = np.vstack([of_scores, of_residuals, np.diag(by_sum)])
     deviations = np.linalg.norm(noises @ dense.responses.T, axis=0)
-    shares = assessment.errors.ravel() / deviations
+    decrement = np.sqrt(np.sum(noises @ dense.inverse * noises))
+    return assessment.errors.ravel() / deviations, assessment.decrement / decrement
+
+
+@pytest.mark.usefixtures("by_simulation")
+@pytest.mark.parametrize(
+    ("kind", "precision"),
+    [*product([0.0, 300.0, "classes"], [Precision.PLAIN, Precision.COMPENSATED])],
+)
+def test_the_simulation_allows_ten_deviations_of_the_rounding_errors(kind, precision):
+    draws = [in_deviations(many_parameters(kind, seed), precision) for seed in range(8)]
+    shares, decrements = map(np.array, zip(*draws, strict=True))
     assert 7 < np.mean(shares) < 17  # the larger of two draws averages 1.13 deviations
     assert np.mean(shares < 1) < 0.07
-    assert 16 < assessment.decrement / np.sqrt(np.sum(noises @ dense.inverse * noises)) < 25
+    assert 16 < np.mean(decrements) < 27  # two draws of ten each, and what the solution left over
 
 
 @pytest.mark.usefixtures("by_simulation")
