@@ -69,7 +69,7 @@ class Model(Printable):
     needs_offset : bool
         Whether it was fitted with an offset, so that predictions need one too.
     unique : bool
-        ``False`` if other coefficients fit as well, exactly or to rounding, as they may with ``l1``.
+        ``False`` if other coefficients fit as well, at least to rounding, as they may with ``l1``.
     design : Design or None
         If it was fitted from a formula, what turns a raw frame into its columns.
     multinomial : bool

@@ -32,7 +32,7 @@ from reflr.numerics.newton import newton
 def interior_point(
     objective: ScaledObjective, preconditioner: type[Jacobi] | None = None
 ) -> Floats:
-    """Parameters near the optimum, by products with this preconditioner or else by a matrix."""
+    """Parameters near the optimum, by products with this preconditioner or else by factors."""
     steps = _Steps(objective, preconditioner)
     best, room, least = base_rate(objective), steps.room, np.inf
     wasted = 0

@@ -7,8 +7,7 @@ A row a whose classes have the masses m (its weight times their probabilities) a
 
 where R has a triangle for each class, and W a column for each row. R takes out the near-dependence
 of the columns within a class, which H's own matrix would square. With few rows, the Woodbury
-identity then needs only a factor of the smaller I − WᵀW. See
-https://en.wikipedia.org/wiki/Woodbury_matrix_identity.
+identity then needs only a factor of the smaller I − WᵀW.
 """
 
 import numpy as np

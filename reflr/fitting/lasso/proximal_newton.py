@@ -55,7 +55,9 @@ def proposal(objective: ScaledObjective, near: Floats | None) -> Floats:
 
 
 def _minimised(objective: ScaledObjective, theta: Floats, close: float) -> Floats:
-    steps = ProximalSteps(objective, close)
+    data = objective.data
+    can_be_factored = data.parameters <= tuning.LARGEST_PROXIMAL or woodbury_fits(data)
+    steps = ProximalSteps(objective, close, can_be_factored and not data.rows.is_sparse)
     point = objective.at(theta)
     iterates = newton(point, steps, objective.line, tuning.MOST_STEPS, tuning.TRUSTED_MOVE)
     for iterate in iterates:
@@ -65,9 +67,13 @@ def _minimised(objective: ScaledObjective, theta: Floats, close: float) -> Float
 
 
 class ProximalSteps:
-    """Solves for each step, until one has moved no score by more than ``close``."""
+    """Solves for each step, until one has moved no score by more than ``close``.
 
-    def __init__(self, objective: ScaledObjective, close: float) -> None:
+    If it ``may_give_up``, the caller turns to the interior-point method once it is struggling.
+    """
+
+    def __init__(self, objective: ScaledObjective, close: float, may_give_up: bool = False) -> None:
+        self.may_give_up = may_give_up
         self.objective = objective
         self.close = close
         self.hessian: HessianProducts | HessianMatrix
@@ -75,7 +81,6 @@ class ProximalSteps:
         self._most_rounds = tuning.MOST_SIGN_CHANGES
         self._count = 0
         self._work = 0.0  # on solutions, counted in steps of the interior-point method
-        self._slopes = np.broadcast_to(objective.lasso, objective.data.free.shape)
         self._progress = tuning.FIRST_PROGRESS * objective.total_weight
         self._shifted = np.inf  # weight can move among dependent columns without moving a score
 
@@ -93,24 +98,20 @@ class ProximalSteps:
         of_lasso = np.vdot(np.abs(target) - np.abs(point.theta), objective.lasso * (step != 0))
         self._progress = abs(np.vdot(point.gradient, step) + of_lasso)
         # Along a flat direction, rounding alone would keep the steps long.
-        if self._progress < tuning.LEVEL_STEP * np.vdot(np.abs(step), self._slopes):
+        if self._progress < tuning.LEVEL_STEP * (np.abs(step) @ objective.lasso).sum():
             return None
         self._shifted = (np.abs(step) * objective.scaling.size * (objective.lasso > 0)).max()
         return step if np.isfinite(self._progress) else None
 
     def is_struggling(self, point: Point) -> bool:
         """Whether the interior-point method would be quicker, even from the beginning."""
-        data = self.objective.data
-        is_too_wide = data.parameters > tuning.LARGEST_PROXIMAL and not woodbury_fits(data)
-        if data.rows.is_sparse or is_too_wide:
-            return False
         is_flung = (
             self._count > tuning.FLUNG_PATIENCE and np.abs(point.z).max() > tuning.FLAT_BEYOND
         )
-        return bool(is_flung or self._work > tuning.MOST_PROXIMAL_WORK)
+        return self.may_give_up and bool(is_flung or self._work > tuning.MOST_PROXIMAL_WORK)
 
     def _solved(self, free: Mask, slope: Floats) -> Floats:
-        if isinstance(self.hessian, HessianMatrix):
+        if self.may_give_up and isinstance(self.hessian, HessianMatrix):
             count = np.count_nonzero(free)
             cost = tuning.CHOLESKY_COST * count**3 + tuning.COPY_COST * count * len(self.hessian.H)
             self._work += cost / step_cost(self.objective.data)
