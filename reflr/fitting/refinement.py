@@ -44,7 +44,7 @@ def refined_by_products(
     A preconditioner that is as good as a factor solves alone. It rounds less than products do.
     """
     data = objective.data
-    if (root := hessian.preconditioner.root) and root.rounding < tuning.MOST_ROUNDING:
+    if (root := hessian.preconditioner.root) and root.rounding < tuning.MOST_ROOT_ROUNDING:
         return _refined(objective, point, step, hessian.solve_roughly, lambda *_: np.zeros(()))
     if not data.l2:
         return None

@@ -30,6 +30,7 @@ FEWEST_TIE_DIGITS = 20  # but always so far, which keeps the promise unless a di
 HELD_SLOPE = 1e-15  # of the L1 strength: a flat direction that slopes less is a tie
 REFINEMENT_GAIN = 30  # a step of refinement that shrinks ν less shows that its solver has failed
 REFINED_MOVE = 0.1  # within it no curvature changes by a quarter, so twice a step covers the error
+MOST_ROOT_ROUNDING = 0.25  # nor does a preconditioner's error, if it is to solve alone
 MOST_REFINEMENTS = 12  # each gains two digits or more, and at most some 20 are wanting
 
 # Coordinates

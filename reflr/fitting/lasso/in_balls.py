@@ -59,7 +59,7 @@ class Proof:
             values, proved = self._optimum(wanted)
             if better := active.left_for(self._scaled(values)):
                 return Outcome(better)
-            held = fractions(active.held * active.theta * active.objective.scaling.scale)
+            held = fractions(active.widened(values) * active.held)
             intervals = list(zip(held.flat, held.flat, strict=True))
             for place, interval in zip(active.entries.tolist(), proved, strict=True):
                 intervals[place] = interval
@@ -155,9 +155,10 @@ class Estimate(Proof):
         if not self.attempt.assessment.accurate:  # a damped Hessian would hide a flat direction
             yield from super()._stages(digits)
             return
-        data = self.active.objective.data
+        objective = self.active.objective
+        data = objective.data
         largest = fractions(data.rows.largest())
-        total = fractions(data.weights()).sum()
+        total = Fraction(objective.total_weight) / Fraction(2) ** objective.scaling.weight_exponent
         allowed = min(Fraction(1), Fraction(data.l1) / total / largest.max()) / 10**digits
         sizes = largest[self.active.entries % data.width]
         for stage in stages(self.attempt, lambda _: False):

@@ -157,7 +157,7 @@ class _Trial:
             values = np.reshape([*map(representative, proof.intervals)], ties.shape)
         else:
             values = self.active.widened(self._attempt.answer())
-            if self._conditions:  # with too many for balls, one in doubt may do as well as another
+            if self._conditions:  # where balls are too dear, one in doubt may do as well as another
                 movable |= self._conditions.in_doubt
         is_rounded = bool(movable.any()) or not all(move.exact for move in moves)
         movable.flat[[j for move in moves for j in move.changes]] = True
@@ -219,13 +219,21 @@ class _Trial:
             tied.flat[list(move.changes)] = True
         return tied
 
+    def _is_flat_and_large(self, kkt: Conditions) -> bool:
+        """Whether the doubt is about a flat direction, on data too large for even a few digits."""
+        data = self.active.objective.data
+        is_large = len(data) * data.scores * tuning.FEWEST_TIE_DIGITS > tuning.TIE_WORK
+        if not (is_large and self._may_be_flat and kkt.in_doubt.any()):
+            return False
+        return has_flat_direction(self.active.at(self._theta).with_signs(kkt.in_doubt, kkt.signs))
+
     @cached_property
     def _proof(self) -> "Outcome | None":
         """The same in balls, if they are asked for or float64 leaves doubt."""
         if kkt := self._conditions:
             is_asked = self.digits and not kkt.free_moves
             in_doubt = kkt.in_doubt.any() or signs_in_doubt(self._attempt)
-            in_doubt |= self.active.held.any()
+            in_doubt = (in_doubt and not self._is_flat_and_large(kkt)) or self.active.held.any()
             if not (is_asked or (in_doubt and self._can_be_proved)):
                 return None
         if self.digits and not self._can_be_proved:

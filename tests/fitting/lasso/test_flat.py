@@ -140,6 +140,18 @@ def test_a_valley_between_far_rows_is_held_if_balls_cannot_follow_it(far, monkey
     assert kkt_violation(problem, model) < 1e-13
 
 
+def test_on_large_data_a_flat_doubt_is_a_tie_at_once_but_a_plain_one_is_decided(monkeypatch):
+    monkeypatch.setattr("reflr.fitting.tuning.TIE_WORK", 0)
+    model = fit(Problem(*KNOT, l1=np.nextafter(256, 0)))
+    assert model.unique
+    assert model.coef[0] > 0
+    monkeypatch.delattr(BallObjective, "scores")
+    problem = twins(30)
+    model = fit(problem)
+    assert not model.unique
+    assert kkt_violation(problem, model) < 1e-13
+
+
 def test_a_held_coefficient_is_released_if_its_slope_is_no_tie():
     objective = objective_of(twins(2))
     signs = np.array([[1.0, 1, 0]])
