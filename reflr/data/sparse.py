@@ -7,6 +7,7 @@ The cuts depend on the matrix alone, and so no result depends on the number of c
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -184,9 +185,11 @@ class SparseRows(Rows):
     def _results(self, function: Callable[[slice, Block], Result], scores: int) -> Iterator[Result]:
         first, *others = self._blocks
         threads = _threads(os.getpid())  # the context carries NumPy's error state to them
-        jobs = (partial(function, *each) for each in others)
-        started = [threads.submit(copy_context().run, job) for job in jobs]
-        return iter([function(*first), *(each.result() for each in started)])
+        jobs: list[Callable[[], Result]]
+        jobs = [partial(copy_context().run, partial(function, *each)) for each in others]
+        with suppress(RuntimeError):  # once Python begins to exit, this thread must do them all
+            jobs = [threads.submit(job).result for job in jobs]
+        return iter([function(*first), *(job() for job in jobs)])
 
 
 @cache

@@ -149,6 +149,11 @@ def test_a_forked_process_does_not_wait_for_its_parents_threads(threaded):
     assert child.exitcode == 0
 
 
+def test_a_pass_needs_no_threads_once_python_begins_to_exit(threaded, monkeypatch):
+    monkeypatch.setattr("concurrent.futures.thread._shutdown", True)
+    assert_allclose(threaded.sums(R)[:, :-1], R @ X)
+
+
 @pytest.mark.parametrize("filled", [slice(0), slice(1), slice(-1, None), slice(300, 310)])
 def test_empty_rows_belong_to_a_sparse_block_too(filled, monkeypatch):
     monkeypatch.setattr("reflr.data.sparse.THREAD_ENTRIES", 1)

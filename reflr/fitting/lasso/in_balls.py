@@ -41,8 +41,8 @@ class Proof:
     """Proves the optimum of an active set, or finds that another set is better.
 
     Attributes:
-        is_hasty: Whether to leave at the first wrong sign, before it is proved to be one. A set
-            with a wrong sign may have no optimum to prove.
+        is_hasty: Whether to leave once a step leads to a wrong sign, before it is proved to be one.
+            A set with a wrong sign may have no optimum to prove.
         tied: The coefficients that are known to tie, so that no proof could hold them at zero.
         most_stages: After so many steps it raises a ``ConvergenceError``.
     """
@@ -91,11 +91,16 @@ class Proof:
         data = self.attempt.objective.data
         if not data.parameters:
             return self._table(np.zeros(0, dtype=object)), []
+        assert data.signs is not None
+        at_start = np.zeros(())
         for count, stage in enumerate(self._stages(digits)):
             if count > self.most_stages:
                 raise ConvergenceError("The balls had not followed a flat direction to its end.")
             values = self._table(stage.parameters)
-            if self.is_hasty and self.active.left_for(self._scaled(values)):
+            # Along a flat direction, the wrong sign of the start may be float64's rounding.
+            wrong = np.maximum(-data.signs * self._scaled(values), 0)
+            at_start = at_start if count else wrong
+            if self.is_hasty and (wrong > 2 * at_start).any():
                 return values, []
         intervals = stage.intervals or []
         return self._table(np.array([*map(representative, intervals)])), intervals

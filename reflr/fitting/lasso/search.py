@@ -85,7 +85,7 @@ def optimum(
 class _Trial:
     """One visit to an active set. Each check returns a better set, if it finds one.
 
-    Rounding could lead in a circle, so only a proof may end a second visit.
+    Rounding could lead in a circle, so only balls may end a second visit.
     """
 
     active: ActiveSet
@@ -191,7 +191,7 @@ class _Trial:
     def _held(self) -> ActiveSet | None:
         """The set with its flat directions held, if those are what float64 failed on."""
         active = self.active
-        may_hold = self._may_be_flat and self._can_be_proved and self.visit <= tuning.MOST_HOLDS
+        may_hold = self._may_be_flat and self._can_be_proved and self.visit <= tuning.HASTY_VISITS
         if self._attempt.assessment.accurate or not may_hold:
             return None
         there = active if active.left_for(self._theta) else active.at(self._theta)
@@ -246,7 +246,8 @@ class _Trial:
 
         active = self.active.at(self._theta) if kkt else self.active
         most = self._affordable_stages if self._held else np.inf
-        arguments = active, self._attempt, self.is_first_visit, self._tied, most
+        is_hasty = self.visit <= tuning.HASTY_VISITS
+        arguments = active, self._attempt, is_hasty, self._tied, most
         data = active.objective.data
         is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES  # its promise has no floor
         # A second visit gives balls their turn at a flat direction, and a third shows a circle.

@@ -152,6 +152,20 @@ def test_on_large_data_a_flat_doubt_is_a_tie_at_once_but_a_plain_one_is_decided(
     assert kkt_violation(problem, model) < 1e-13
 
 
+@pytest.mark.parametrize("seed", range(5, 9))
+@pytest.mark.parametrize("weight", [1e-30, 1e-100])
+def test_twins_that_differ_only_in_rows_of_almost_no_weight_are_told_apart(seed, weight):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal(600)
+    y = rng.random(600) < 1 / (1 + np.exp(-2 * x))
+    X = np.c_[x, x]
+    X[:3, 1] += rng.standard_normal(3)
+    problem = Problem(X, y, l1=4, sample_weight=np.r_[[weight] * 3, np.ones(597)])
+    model = fit(problem)
+    assert model.unique
+    assert model.coef == pytest.approx(certify(problem).model.coef, rel=1e-12, abs=0)
+
+
 def test_a_held_coefficient_is_released_if_its_slope_is_no_tie():
     objective = objective_of(twins(2))
     signs = np.array([[1.0, 1, 0]])
