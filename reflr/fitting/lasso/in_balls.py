@@ -12,7 +12,7 @@ from reflr.fitting.attempts import Attempt
 from reflr.fitting.handover import stages
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.lasso.flat import has_flat_direction
-from reflr.fitting.tuning import FEWEST_TIE_DIGITS, TIE_DIGITS, TIE_WORK
+from reflr.fitting.tuning import FEWEST_TIE_DIGITS, SETTLED, TIE_DIGITS, TIE_WORK
 from reflr.numerics.arrays import AnyArray, Floats, Mask
 from reflr.numerics.balls import balls, each, midpoint, precision
 from reflr.numerics.rationals import fractions, rounded
@@ -44,7 +44,7 @@ class Proof:
         is_hasty: Whether to leave once a step leads to a wrong sign, before it is proved to be one.
             A set with a wrong sign may have no optimum to prove.
         tied: The coefficients that are known to tie, so that no proof could hold them at zero.
-        most_stages: After so many steps it raises a ``ConvergenceError``.
+        most_stages: If so many steps do not give the first digits, it raises ``ConvergenceError``.
     """
 
     active: ActiveSet
@@ -55,8 +55,8 @@ class Proof:
 
     def outcome(self, digits: int) -> Outcome:
         active = self.active
-        for wanted in self._digits(digits):
-            values, proved = self._optimum(wanted)
+        for count, wanted in enumerate(self._digits(digits)):
+            values, proved = self._optimum(wanted, np.inf if count else self.most_stages)
             if better := active.left_for(self._scaled(values)):
                 return Outcome(better)
             held = fractions(active.widened(values) * active.held)
@@ -86,21 +86,22 @@ class Proof:
     def _digits(self, asked: int) -> list[int]:
         return [asked, *(more for more in TIE_DIGITS if more > asked)]
 
-    def _optimum(self, digits: int) -> tuple[AnyArray, list[Interval]]:
+    def _optimum(self, digits: int, most_stages: float) -> tuple[AnyArray, list[Interval]]:
         """The table on the places and its intervals. There are none if haste found a wrong sign."""
-        data = self.attempt.objective.data
+        objective = self.attempt.objective
+        data = objective.data
         if not data.parameters:
             return self._table(np.zeros(0, dtype=object)), []
         assert data.signs is not None
         at_start = np.zeros(())
         for count, stage in enumerate(self._stages(digits)):
-            if count > self.most_stages:
+            if count > most_stages:
                 raise ConvergenceError("The balls had not followed a flat direction to its end.")
             values = self._table(stage.parameters)
             # Along a flat direction, the wrong sign of the start may be float64's rounding.
-            wrong = np.maximum(-data.signs * self._scaled(values), 0)
+            wrong = np.maximum(-data.signs * self._scaled(values), 0) * objective.scaling.size
             at_start = at_start if count else wrong
-            if self.is_hasty and (wrong > 2 * at_start).any():
+            if self.is_hasty and (wrong > 2 * at_start + SETTLED).any():
                 return values, []
         intervals = stage.intervals or []
         return self._table(np.array([*map(representative, intervals)])), intervals

@@ -152,7 +152,7 @@ def test_on_large_data_a_flat_doubt_is_a_tie_at_once_but_a_plain_one_is_decided(
     assert kkt_violation(problem, model) < 1e-13
 
 
-@pytest.mark.parametrize("seed", range(5, 9))
+@pytest.mark.parametrize("seed", range(4, 10))
 @pytest.mark.parametrize("weight", [1e-30, 1e-100])
 def test_twins_that_differ_only_in_rows_of_almost_no_weight_are_told_apart(seed, weight):
     rng = np.random.default_rng(seed)
