@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from reflr.fitting.objective import ScaledObjective
-from reflr.fitting.tuning import HELD_SLOPE
 from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, widened
 
 
@@ -46,14 +45,6 @@ class ActiveSet:
         """Where each free parameter of that objective stands in a whole, flattened table."""
         whole = np.arange(self.signs.size).reshape(self.signs.shape)
         return whole[:, self.places][self.smooth.data.free]
-
-    @cached_property
-    def tie_slopes(self) -> Floats:
-        """For each parameter, a slope too gentle to change any digit of the objective."""
-        objective = self.objective
-        value = objective.value(self.theta, objective.scores(self.theta))
-        units = np.where(objective.data.shifts, min(value, objective.weight.min()), objective.lasso)
-        return np.broadcast_to(HELD_SLOPE * units, self.signs.shape)
 
     def widened(self, values: AnyArray) -> AnyArray:
         """A whole table, from one for the places."""

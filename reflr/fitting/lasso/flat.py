@@ -1,7 +1,7 @@
 """Directions along which the lasso's objective is flat, though the columns are independent.
 
-They move only rows whose class is beyond doubt. Text has many: two words that differ only in such
-documents. So have classes that fall into groups far apart.
+They move only rows that have no curvature, most often since their class is beyond doubt. Text has
+many: two words that differ only in such documents. So have classes that fall into groups far apart.
 """
 
 from dataclasses import replace
@@ -46,7 +46,7 @@ def with_flat_directions_held(active: ActiveSet) -> ActiveSet | None:
     hessian = hessian_at(smooth, smooth.scores(theta), Method.QR)
     # With less, doubling a coefficient would not change its slope by as much as a tie may.
     sizes = np.maximum(np.abs(theta), 1 / smooth.scaling.size)
-    least = (active.tie_slopes[:, active.places] / sizes)[data.free]
+    least = (tie_slopes(active)[:, active.places] / sizes)[data.free]
     noise = np.sqrt(least) + tuning.FACTOR_ULPS * EPSILON / tuning.MOST_ROUNDING * hessian.norms
     flat = np.zeros(active.signs.shape, dtype=bool)
     flat.flat[active.entries[surplus_columns(np.nan_to_num(hessian.matrix / noise))]] = True
@@ -61,3 +61,17 @@ def has_flat_direction(active: ActiveSet) -> bool:
     smooth = active.smooth
     flat = flat_tables(smooth, smooth.scores(active.theta[:, active.places]))
     return len(flat) > 0 and len(flat) > len(moves_among(active))
+
+
+def tie_slopes(active: ActiveSet) -> Floats:
+    """For each parameter, a slope too gentle to change any digit of the objective."""
+    objective = active.objective
+    value = objective.value(active.theta, objective.scores(active.theta))
+    units = np.where(objective.data.shifts, min(value, objective.weight.min()), objective.lasso)
+    return np.broadcast_to(tuning.HELD_SLOPE * units, active.signs.shape)
+
+
+def slope_errors(active: ActiveSet) -> Floats:
+    """What rounding in float64 adds to each slope: an ulp of the total size of its terms."""
+    objective = active.objective
+    return EPSILON * term_sizes(objective, objective.residuals(objective.scores(active.theta)))

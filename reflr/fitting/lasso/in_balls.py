@@ -126,21 +126,21 @@ class Estimate(Proof):
     """The same by iterative refinement, which needs no Hessian in balls, and so proves nothing.
 
     Attributes:
-        gives_up: Whether a flat direction is a tie as soon as its slope is as gentle as one's.
+        gentle: A table of slopes, if a flat direction with none steeper is to count as a tie.
     """
 
-    gives_up: bool = False
+    gentle: Floats | None = None
 
     def _better(
         self, active: ActiveSet, intervals: list[Interval], verdicts: Floats, signs: Floats
     ) -> ActiveSet | None:
         data = active.objective.data
         beyond = verdicts > 0
-        if active.held.any() or (self.gives_up and beyond.any()):
+        if self.gentle is not None and (active.held | beyond).any():
             with precision(FIRST_BITS):
                 slopes = loss_slopes(data, intervals) + data.l1 * signs
                 slopes = active.objective.scaling.gradient_from_user(slopes, balls)
-                is_steep = ~(abs(slopes) < active.tie_slopes)
+                is_steep = ~(abs(slopes) < self.gentle)
             if (active.held & is_steep).any():
                 return replace(active, held=active.held & ~is_steep)
             if (beyond & is_steep).any():

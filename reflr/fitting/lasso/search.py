@@ -22,6 +22,8 @@ from reflr.fitting.attempts import Attempt, best_attempt, first_attempt
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.lasso.flat import (
     has_flat_direction,
+    slope_errors,
+    tie_slopes,
     with_flat_directions_held,
     without_flat_directions,
 )
@@ -219,6 +221,18 @@ class _Trial:
             tied.flat[list(move.changes)] = True
         return tied
 
+    @cached_property
+    def _gentle(self) -> Floats | None:
+        """The slopes up to which a flat direction is a tie, once following it has failed."""
+        active = self.active.at(self._theta)
+        is_held = active.held.any()
+        # A second visit gives balls their turn at a flat direction, and a third shows a circle.
+        is_circle = self.visit > (2 if self._affordable_stages else 1)
+        if not (self._may_be_flat and (is_held or is_circle)):
+            return None
+        gentle = tie_slopes(active)
+        return np.maximum(gentle, slope_errors(active)) if is_held and self.visit > 1 else gentle
+
     def _is_flat_and_large(self, kkt: Conditions) -> bool:
         """Whether the doubt is about a flat direction, on data too large for even a few digits."""
         data = self.active.objective.data
@@ -250,8 +264,6 @@ class _Trial:
         arguments = active, self._attempt, is_hasty, self._tied, most
         data = active.objective.data
         is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES  # its promise has no floor
-        # A second visit gives balls their turn at a flat direction, and a third shows a circle.
-        gives_up = self.visit > (2 if self._affordable_stages else 1) or bool(active.held.any())
-        is_rigorous = self.digits or (is_tiny and not gives_up)
-        proof = Proof(*arguments) if is_rigorous else Estimate(*arguments, gives_up and not data.l2)
+        is_rigorous = self.digits or (is_tiny and self._gentle is None)
+        proof = Proof(*arguments) if is_rigorous else Estimate(*arguments, self._gentle)
         return proof.outcome(self.digits or tuning.FLOAT64_DIGITS)
