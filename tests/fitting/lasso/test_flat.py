@@ -170,7 +170,7 @@ def test_a_held_coefficient_is_released_if_its_slope_is_no_tie():
     objective = objective_of(twins(2))
     signs = np.array([[1.0, 1, 0]])
     active = ActiveSet(objective, np.array([[2.0, 2, 0]]), signs, np.array([[True, False, False]]))
-    assert not search._Trial(active, 1, None).by_balls().held.any()
+    assert not search._Trial(active, 1, None).doubt.better().held.any()
 
 
 def test_a_flat_direction_that_leads_in_a_circle_is_a_tie(monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 
 import reflr
 from reflr import ConvergenceError, InputError, Problem
-from reflr.fitting.lasso import search
+from reflr.fitting.lasso import doubt, search
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.lasso.in_balls import Proof
 from reflr.fitting.lasso.kkt import Conditions, conditions_at, signs_in_doubt
@@ -253,13 +253,13 @@ def test_a_full_set_of_levels_leaves_many_optima(optimum):
 
 
 def test_with_too_many_parameters_for_balls_doubt_is_reported(optimum, monkeypatch):
-    monkeypatch.setattr(search, "MOST_CERTIFIED_PARAMETERS", 0)
+    monkeypatch.setattr(doubt, "MOST_CERTIFIED_PARAMETERS", 0)
     found = optimum(Problem(*KNOT, l1=2), [0, 0, 0])
     assert (found.movable.tolist(), found.intervals) == ([[True, False, False]], None)
     assert optimum(Problem(*KNOT, l1=2, l2=1), [0, 0, 0]).ties.any()
     with pytest.raises(InputError, match="certify takes at most"):
         optimum(Problem(*KNOT, l1=3), [0, 0, 0], digits=15)
-    monkeypatch.setattr(search, "MOST_CERTIFIED_PARAMETERS", 1)
+    monkeypatch.setattr(doubt, "MOST_CERTIFIED_PARAMETERS", 1)
     assert optimum(Problem(*KNOT, l1=3), [0, 0, 0], digits=15).intervals
 
 
@@ -305,7 +305,7 @@ def test_balls_decide_after_an_attempt_that_is_not_accurate(most_certified, opti
         return replace(first, assessment=replace(first.assessment, accurate=False))
 
     monkeypatch.setattr(search, "best_attempt", inaccurate)
-    monkeypatch.setattr(search, "MOST_CERTIFIED_PARAMETERS", most_certified)
+    monkeypatch.setattr(doubt, "MOST_CERTIFIED_PARAMETERS", most_certified)
     problem, signs, j = with_copy(lambda x: x)
     found = optimum(problem, signs)
     assert found.intervals
@@ -314,7 +314,7 @@ def test_balls_decide_after_an_attempt_that_is_not_accurate(most_certified, opti
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_balls_decide_a_sign_in_doubt_and_keep_a_known_tie(sign, optimum, monkeypatch):
-    monkeypatch.setattr(search, "signs_in_doubt", lambda _: True)
+    monkeypatch.setattr(doubt, "signs_in_doubt", lambda _: True)
     problem, signs, _ = with_copy(lambda x: x * (1 + sign * EPSILON))
     found = optimum(problem, signs)
     assert found.intervals[4] == (0, 0)
