@@ -95,7 +95,7 @@ class Doubt:
         is_large = len(data) * data.scores * tuning.FEWEST_TIE_DIGITS > tuning.TIE_WORK
         if not can_be_proved(self.active) or (is_large and self._is_flat(kkt.in_doubt, kkt.signs)):
             return False
-        return kkt.in_doubt.any() or signs_in_doubt(self.attempt)
+        return bool(kkt.in_doubt.any()) or signs_in_doubt(self.attempt)
 
     @cached_property
     def _end(self) -> ActiveSet:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from reflr import Problem, certify, fit
-from reflr.fitting.lasso import search, ties
+from reflr.fitting.lasso import doubt, in_balls, search, ties
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.lasso.flat import has_flat_direction, with_flat_directions_held
 from reflr.proof.objective import BallObjective
@@ -164,6 +164,22 @@ def test_twins_that_differ_only_in_rows_of_almost_no_weight_are_told_apart(seed,
     model = fit(problem)
     assert model.unique
     assert model.coef == pytest.approx(certify(problem).model.coef, rel=1e-12, abs=0)
+
+
+def test_certify_and_a_tiny_fit_rest_on_no_estimate(impatient, monkeypatch):
+    monkeypatch.setattr(in_balls, "Estimate", None)
+    assert fit(Problem(KNOT[0][:4], KNOT[1][:4], l1=np.nextafter(2, 0))).coef[0] > 0
+    monkeypatch.setattr(doubt, "with_flat_directions_held", None)
+    assert certify(twins(30, rows=((2, -1), (-1, 3)))).model.coef.all()
+    assert certify(twins(12)).model.coef.all()
+
+
+def test_any_ridge_settles_a_flat_direction(impatient, monkeypatch):
+    monkeypatch.setattr("reflr.fitting.tuning.TIE_WORK", 0)
+    problem = twins(100).with_penalty(l1=1, l2=1e-40)
+    model = fit(problem)
+    assert model.unique
+    assert model.coef[0] == pytest.approx(model.coef[1], rel=1e-12)
 
 
 def test_a_held_coefficient_is_released_if_its_slope_is_no_tie():
