@@ -23,7 +23,7 @@ from reflr.fitting.preconditioners import (
     stronger_preconditioner,
 )
 from reflr.fitting.products import HessianProducts, ProductSteps, products_suit
-from reflr.fitting.promise import Assessment
+from reflr.fitting.promise import Assessment, is_tiny
 from reflr.fitting.start import base_rate, sample_of, start
 from reflr.numerics.arrays import AnyArray, Floats, floats
 from reflr.numerics.compensated import on_grid, split_dot, split_sum
@@ -150,8 +150,7 @@ def attempts(attempt: Attempt) -> Iterator[Attempt]:
 def _refined(attempt: Attempt) -> Attempt:
     """Iterative refinement, unless the problem is so small that a proof costs no more."""
     data = attempt.objective.data
-    is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES
-    if is_tiny or not (data.is_penalised or attempt.assessment.exists):
+    if is_tiny(data) or not (data.is_penalised or attempt.assessment.exists):
         return attempt
     from reflr.fitting.refinement import refined_by_factor, refined_by_products
 

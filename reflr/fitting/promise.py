@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from reflr.data.observations import Observations
 from reflr.data.rows import CHUNK_ROWS
 from reflr.fitting import tuning
 from reflr.fitting.objective import Precision, ScaledObjective
@@ -40,12 +41,16 @@ class Assessment:
         return self.accurate and self.overlaps
 
 
+def is_tiny(data: Observations) -> bool:
+    """Whether higher precision is so cheap that the promise has no floor."""
+    return len(data) * data.parameters <= tuning.TINY_ENTRIES
+
+
 def tolerances(objective: ScaledObjective, theta: Floats, squares: Floats) -> Floats:
     """The error that the promise leaves for each reported parameter, given each column's Σ s a²."""
-    data = objective.data
     sizes = np.abs(objective.reported(theta))
     allowed = sizes
-    if len(data) * data.parameters > tuning.TINY_ENTRIES:
+    if not is_tiny(objective.data):
         # Around any centre the mean square is at least the variance, which errs on the safe side.
         spreads = np.sqrt(squares / objective.total_weight)
         allowed = np.maximum(sizes, 1 / np.where(spreads == 0, objective.scaling.scale, spreads))

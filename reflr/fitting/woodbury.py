@@ -60,9 +60,9 @@ class InverseRoot:
     def __init__(self, objective: ScaledObjective, z: Floats) -> None:
         data = objective.data
         A = objective.rows.block(slice(0, len(data))).dense()
-        mass = np.nan_to_num(objective.curvatures(z))
-        of_mass = np.zeros((1, 0))
-        if data.scores > 1:
+        if data.scores == 1:
+            mass, of_mass = np.nan_to_num(objective.curvatures(z)), np.zeros((1, 0))
+        else:
             mass = capped(np.nan_to_num(objective.weight * shares(np.exp(z.T)).T))
             of_mass = mass / np.maximum(mass.sum(axis=0), TINY)
             if not data.l1:

@@ -18,6 +18,7 @@ from reflr.fitting.lasso.flat import (
     with_flat_directions_held,
 )
 from reflr.fitting.lasso.kkt import Conditions, signs_in_doubt
+from reflr.fitting.promise import is_tiny
 from reflr.numerics.arrays import Floats, Mask
 
 if TYPE_CHECKING:
@@ -69,13 +70,11 @@ class Doubt:
             )
         from reflr.fitting.lasso.in_balls import Estimate, Proof
 
-        active = self._end if self.kkt else self.active
+        active = self.end if self.kkt else self.active
         is_hasty = self.visit <= tuning.HASTY_VISITS
         most = self._affordable_stages if self._held else np.inf
         arguments = active, self.attempt, is_hasty, self._tied, most
-        data = active.objective.data
-        is_tiny = len(data) * data.parameters <= tuning.TINY_ENTRIES  # its promise has no floor
-        is_rigorous = self.digits or (is_tiny and self._gentle is None)
+        is_rigorous = self.digits or (is_tiny(active.objective.data) and self._gentle is None)
         proof = Proof(*arguments) if is_rigorous else Estimate(*arguments, self._gentle)
         return proof.outcome(self.digits or tuning.FLOAT64_DIGITS)
 
@@ -98,7 +97,8 @@ class Doubt:
         return bool(kkt.in_doubt.any()) or signs_in_doubt(self.attempt)
 
     @cached_property
-    def _end(self) -> ActiveSet:
+    def end(self) -> ActiveSet:
+        """The active set at the point where the attempt ended."""
         return self.active.at(self.attempt.point.theta + self.attempt.step)
 
     @cached_property
@@ -116,7 +116,7 @@ class Doubt:
     def _is_flat(self, entering: Mask, signs: Floats) -> bool:
         """Whether there is a flat direction once these coefficients may take these signs."""
         may_be = self._may_be_flat and bool(entering.any())
-        return may_be and has_flat_direction(self._end.with_signs(entering, signs))
+        return may_be and has_flat_direction(self.end.with_signs(entering, signs))
 
     @cached_property
     def _held(self) -> ActiveSet | None:
@@ -125,8 +125,8 @@ class Doubt:
         may_hold = self._may_be_flat and can_be_proved(active) and self.visit <= tuning.HASTY_VISITS
         if self.attempt.assessment.accurate or not may_hold:
             return None
-        has_wrong_sign = (self._end.theta * active.signs < 0).any()
-        return with_flat_directions_held(active if has_wrong_sign else self._end)
+        has_wrong_sign = (self.end.theta * active.signs < 0).any()
+        return with_flat_directions_held(active if has_wrong_sign else self.end)
 
     @property
     def _affordable_stages(self) -> int:
@@ -144,5 +144,5 @@ class Doubt:
         is_circle = self.visit > (2 if self._affordable_stages else 1)
         if not (self._may_be_flat and (is_held or is_circle)):
             return None
-        gentle = tie_slopes(self._end)
-        return np.maximum(gentle, slope_errors(self._end)) if is_held and self.visit > 1 else gentle
+        gentle = tie_slopes(self.end)
+        return np.maximum(gentle, slope_errors(self.end)) if is_held and self.visit > 1 else gentle

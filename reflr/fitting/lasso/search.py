@@ -103,7 +103,7 @@ class _Trial:
         smaller = smaller or active.left_for(self._theta)
         if smaller or self._attempt.assessment.accurate or not is_plain:
             return smaller
-        return without_flat_directions(active.at(self._theta))
+        return without_flat_directions(self.doubt.end)
 
     def _independent(self) -> ActiveSet | None:
         active = self.active
@@ -125,7 +125,7 @@ class _Trial:
         if kkt is None or not kkt.violated.any():
             return None
         j = int(np.where(kkt.violated, kkt.excess / kkt.error, 0.0).argmax())
-        return self.active.at(self._theta).with_sign(j, kkt.signs.flat[j])
+        return self.doubt.end.with_sign(j, kkt.signs.flat[j])
 
     def optimum(self) -> Optimum:
         moves = list(self._conditions.free_moves if self._conditions else [])
@@ -140,9 +140,8 @@ class _Trial:
         is_rounded = bool(movable.any()) or not all(move.exact for move in moves)
         movable.flat[[j for move in moves for j in move.changes]] = True
         intervals = outcome.intervals if outcome else None
-        theta = self.active.at(self._theta).theta
         z = self._attempt.scores if self._attempt.assessment.accurate else None
-        return Optimum(values, intervals, ties, movable, is_rounded, theta, z)
+        return Optimum(values, intervals, ties, movable, is_rounded, self.doubt.end.theta, z)
 
     @cached_property
     def doubt(self) -> Doubt:
