@@ -36,9 +36,11 @@ from reflr.inference import Diagnostics as Diagnostics
 from reflr.inference import Inference as Inference
 from reflr.inference import Quantities as Quantities
 from reflr.inference import RatioTest as RatioTest
+from reflr.inference import SideBySide as SideBySide
 from reflr.inference import TermTests as TermTests
 from reflr.inference import infer as infer
 from reflr.inference import likelihood_ratio_test as likelihood_ratio_test
+from reflr.inference import side_by_side as side_by_side
 from reflr.inputs.splitting import train_test_split as train_test_split
 from reflr.model import Contrasts as Contrasts
 from reflr.model import Model as Model
@@ -46,8 +48,12 @@ from reflr.model_files import load as load
 from reflr.model_files import save as save
 from reflr.problem import Problem as Problem
 from reflr.proof_files import write_proof as write_proof
+from reflr.selection.cross_validation import CrossValidation as CrossValidation
+from reflr.selection.cross_validation import cross_validate as cross_validate
 from reflr.selection.path import PenaltyPath as PenaltyPath
 from reflr.selection.path import penalty_path as penalty_path
+from reflr.selection.validation import Validation as Validation
+from reflr.selection.validation import validate as validate
 from reflr.training import Run as Run
 from reflr.training import Status as Status
 from reflr.training import train as train

@@ -5,7 +5,7 @@ the witness. Every model is a list of units. A unit has a weight W, and picks m 
 of which has a score z = f · θ + offset and a weighted count n. With w for the coefficients in θ,
 
     F(θ) = Σ over units (W log Σ over subsets of m options exp(Σ z) − Σ n z)
-           + l2 Σ w² / 2 + l1 Σ |w| + a convex term for each gap between two thresholds
+           + Σ (l2 w² / 2 + l1 |w|) + a convex term for each gap between two thresholds
 
 is the objective. The page "Proof files" of reflr's manual has the format and the whole argument.
 """
@@ -31,6 +31,8 @@ MOST_KEPT = 1_000_000  # numbers that a stage makes and keeps, likewise
 MOST_CLASSES = 1_000  # or levels
 MOST_SLACK = Fraction(1, 1_000)  # of a column's spread, unless the slack is only its last bits:
 MOST_ULPS = 9  # so many units in the last place
+
+PENALTIES = ("l2", "l1")
 
 Vector = dict[int, Fraction]  # the entries that are not 0, by their place
 ZERO = Fraction(0)
@@ -234,8 +236,13 @@ class Model(ABC):
         self.columns = whole(value["columns"], "columns", MOST_PRODUCTS)
         self.parameters = self.width = self.columns + intercepts
         self.classes = range(classes)
-        self.l2, self.l1 = hexadecimal(value["l2"], "l2"), hexadecimal(value["l1"], "l1")
-        require(min(self.l2, self.l1) >= 0, "a penalty is negative")
+        by_column = type(value["l2"]) is list and self.columns > 0
+        self.version = 3 if by_column else self.version
+        lists = (listed(value[k], k, self.columns) if by_column else [value[k]] for k in PENALTIES)
+        self.penalties = [  # l2 and l1, for each column or once for all
+            [*map(hexadecimal, pair, PENALTIES)] for pair in zip(*lists, strict=True)
+        ]
+        require(min(map(min, self.penalties)) >= 0, "a penalty is negative")
         require(classes >= 2 and self.width, "the problem is empty")
         X, weights, offset = (by_row(value, key) for key in ("X", "weights", "offset"))
         ones = {self.columns: ONE} if value.get("intercept") else {}
@@ -246,7 +253,7 @@ class Model(ABC):
             require(weight >= 0, f"weight {i} is negative")
             shift = hexadecimal(offset[i], f"offset {i}")
             self.rows.append(Row(x | ones, combined([(weight, count)]), shift))
-        self.vectors = [{0: self.l2, 1: self.l1}]
+        self.vectors = [dict(enumerate(x for pair in self.penalties for x in pair))]
         self.vectors += [v for x, n, offset in self.rows for v in (x, n, {0: offset})]
         self.bits = bits_in(self.vectors)
         limit(self.bits, "bits in a number of the problem", 1_200)  # any float64 has fewer
@@ -279,16 +286,25 @@ class Model(ABC):
         """Refuse a stage whose products, with numbers of so many bits, would take too long."""
         limit(products * (1 + (self.bits + bits) // 1_000) ** 2, f"products for {stage}")
 
+    def penalty(self, j: int) -> list[Fraction]:
+        """The l2 and the l1 of a parameter."""
+        column = j % self.width
+        return self.penalties[column % len(self.penalties)] if column < self.columns else [ZERO] * 2
+
+    def require_unpenalised(self, v: Vector) -> None:
+        require(not any(any(self.penalty(j)) for j in v), "there is a penalty along the claim")
+
     def constraints(self, theta: Vector) -> tuple[set[int], list[range]]:
         """The coefficients that l1 holds at 0, and the groups that are centred to sum to 0."""
-        count, width, columns = self.parameters, self.width, self.columns
-        held = {j for j in range(count) if self.l1 and j % width < columns and j not in theta}
+        count, width = self.parameters, self.width
+        held = {j for j in range(count) if self.penalty(j)[1] and j not in theta}
         # Adding one number to a group, which has an entry in each class, leaves F as it is.
-        first = columns if self.l1 or self.l2 else 0
-        return held, [range(j, count, width) for j in range(first, width) if self.multinomial]
+        free = (j for j in range(width) if self.multinomial and not any(self.penalty(j)))
+        return held, [range(j, count, width) for j in free]
 
     def hash(self) -> str:
         head = f"{self.columns} {self.width} {len(self.classes)} {self.tag}"
+        head += " by column" * (self.version == 3)
         digest = hashlib.sha256(head.encode())
         for v in self.vectors:
             line = " ".join(f"{j}:{x.numerator:x}/{x.denominator:x}" for j, x in v.items() if x)
@@ -436,7 +452,6 @@ class Frame:
         self.problem = problem
         self.point = vector(point, "point", problem.parameters, hexadecimal)
         self.held, self.centred = problem.constraints(self.point)
-        self.coefficients = {j for j in range(len(basis)) if j % problem.width < problem.columns}
         self.dimensions = problem.parameters - len(self.held) - len(self.centred)
         self.basis = [vector(v, "basis", self.dimensions, hexadecimal) for v in basis]
         require(not any(self.basis[j] for j in self.held), "the basis moves a coefficient from 0")
@@ -479,7 +494,7 @@ class Frame:
         """Steps 4 and 5: at most the least curvature, and R, which bounds how fast it fades."""
         problem, R = self.problem, ZERO
         # The Hessian is Σ c v vᵀ over the ridge, the gaps and the pairs of options. Some will do.
-        terms = [(problem.l2, self.basis[j]) for j in self.coefficients if problem.l2]
+        terms = [(l2, v) for j, v in enumerate(self.basis) if (l2 := problem.penalty(j)[0])]
         products, kept = sum(len(v) ** 2 for _, v in terms), 0
         problem.afford(products, self.bits, "the Hessian")
         for i, pairs in self.pairs.items():
@@ -523,10 +538,9 @@ class Frame:
             error, mass = max(error, unit.picks - sum(p, ZERO)), mass + unit.weight * unit.picks**2
             for k, option in enumerate(unit.options):
                 add(of_loss, unit.weight * p[k] - option.n, option.f)
-        w = {j: x for j, x in self.point.items() if j in self.coefficients}
-        signs = {j: x / abs(x) for j, x in w.items()}
+        w = [(j, x, problem.penalty(j)) for j, x in self.point.items()]
         gaps = [*problem.gaps(self.point, self.places)]
-        gradient = [(ONE, of_loss), (problem.l2, w), (problem.l1, signs)]
+        gradient = [(ONE, of_loss), (ONE, {j: l2 * x + l1 * x / abs(x) for j, x, (l2, l1) in w})]
         gradient += [(low, v) for low, _, v in gaps]
         # The probabilities' error changes no entry of the gradient by over `gain` times itself.
         largest = problem.largest()
@@ -538,11 +552,13 @@ class Frame:
         kept = sum(map(bool, self.basis)) * (bits_in([{0: nu}]) // 4_000)
         limit(kept, "long numbers among the radii", MOST_KEPT)
         radii = [2 * nu * size(v) for v in self.basis]
-        if problem.l1:  # its term was taken as linear, and the held coefficients as fixed
-            require(all(radii[j] < abs(w[j]) for j in w), "a coefficient's sign is in doubt")
-            drift = gain * (error + largest * sum(radii))  # as far as the radii can move it
-            steepest = max((abs(of_loss.get(j, ZERO)) + drift for j in self.held), default=ZERO)
-            require(steepest < problem.l1, "a coefficient is not shown to stay at 0")
+        # The l1 term was taken as linear, and the held coefficients as fixed.
+        keep_signs = (radii[j] < abs(x) for j, x, (_, l1) in w if l1)
+        require(all(keep_signs), "a coefficient's sign is in doubt")
+        if self.held:
+            drift = gain * (error + largest * sum(radii))  # as far as the radii can move a slope
+            stay = (abs(of_loss.get(j, ZERO)) + drift < problem.penalty(j)[1] for j in self.held)
+            require(all(stay), "a coefficient is not shown to stay at 0")
         return radii
 
 
@@ -561,9 +577,10 @@ def optimum(problem: Model, claim: Any, witness: Any) -> list[str]:
 
 def separation(problem: Model, claim: Any, witness: Any) -> list[str]:
     """Along a direction that lowers one unit's loss and raises none, F falls for ever."""
-    require(not (problem.l1 or problem.l2) and witness == {}, "there is a penalty or a witness")
+    require(witness == {}, "there is a witness")
     _, direction, stated = fields(claim, "claim", "kind direction slack")
     d = vector(direction, "direction", problem.parameters, rational)
+    problem.require_unpenalised(d)
     slack = Slack(problem, stated, [d], 2 * problem.uses)
     is_strict = False
     for i, sign in problem.signs(d, slack):
@@ -578,15 +595,17 @@ def separation(problem: Model, claim: Any, witness: Any) -> list[str]:
 
 def dependence(problem: Model, claim: Any, witness: Any) -> list[str]:
     """Along a relation every margin is 0, and so F is level."""
-    require(not (problem.l1 or problem.l2) and witness == {}, "there is a penalty or a witness")
+    require(witness == {}, "there is a witness")
     _, relations, stated = fields(claim, "claim", "kind relations slack")
     vectors = [
         vector(v, "relation", problem.width, rational) for v in listed(relations, "relations")
     ]
     slack = Slack(problem, stated, vectors, 1)
-    is_wide = problem.rank < problem.width  # then there must be one
+    # With more terms than margins and no penalty, there must be one.
+    is_wide = problem.rank < problem.width and not any(map(any, problem.penalties))
     require(all(vectors) and (vectors or is_wide), "a relation is missing, or is all zeros")
     for number, v in enumerate(vectors):
+        problem.require_unpenalised(v)
         for i, sign in problem.signs(v, slack):
             require(not sign, f"relation {number} fails in {problem.noun} {i}")
         require(not any(dot(q, v) for q in problem.spans), f"relation {number} changes a gap")
@@ -717,8 +736,8 @@ def check(text: str | bytes) -> str:
     """The claim in words, if the text of a file proves it. Else it raises ``Refusal``."""
     proof = parsed(text)
     require(type(proof) is dict and proof.get("format") == "reflr-proof", "it is not a proof file")
-    is_known = reprlib.repr(proof.get("version")) in ("1", "2")
-    require(is_known, "this checker reads only versions 1 and 2")
+    is_known = reprlib.repr(proof.get("version")) in ("1", "2", "3")
+    require(is_known, "this checker reads only versions 1 to 3")
     _, version, data, claim, witness = fields(
         proof, "the file", "format version problem claim witness"
     )
@@ -728,7 +747,8 @@ def check(text: str | bytes) -> str:
     require(version == problem.version, f"such a problem belongs to version {problem.version}")
     words = ".\n  ".join(kinds[claim["kind"]](problem, claim, witness))
     shape = f"{len(problem.rows)} by {problem.columns}, in {problem.shape}"
-    l2, l1 = (plain(x, 15, ROUND_HALF_EVEN) for x in (problem.l2, problem.l1))
+    by_kind = zip(*problem.penalties, strict=True)
+    l2, l1 = (", ".join(plain(x, 15, ROUND_HALF_EVEN) for x in each) for each in by_kind)
     return (
         f"Proved. {words}.\nPenalties: l2 = {l2} and l1 = {l1}.\n"
         f"Data: {shape}, with the SHA-256 {problem.hash()}"

@@ -13,6 +13,7 @@ MOST_DEGREE = 100  # of a polynomial or a spline
 MOST_FACTORS_IN_A_TERM = 8  # formulaic looks at every subset of them
 MOST_CONTRASTED_LEVELS = 1_000  # with contrasts whose table is dense, such as Helmert's
 MOST_CLASSES = 1_000  # or levels of an ordinal model
+MOST_MEANS = 1_000  # the groups of margins or effects, and their combinations of values
 MOST_COMPARED_CUTS = 9  # by the test of the proportional odds, which chooses among any more
 MOST_ROWS_TIMES_CASES = 5_000_000  # of one matched set, whose recursion then keeps 160 MB
 MOST_PAIRED_ENTRIES = 50_000_000  # of the pairs of a case and a control, if infer finds separation

@@ -18,12 +18,16 @@ from reflr.inputs import hexadecimal
 from reflr.inputs.conflicts import refuse_conflicts
 from reflr.inputs.containers import require_type
 from reflr.inputs.dask import DaskData, read_dask
-from reflr.inputs.features import column_names, intercept_name, threshold_names
+from reflr.inputs.features import Features, column_names, intercept_name, threshold_names
+from reflr.inputs.formulas import Term
 from reflr.inputs.formulas.aliasing import without_aliased
 from reflr.inputs.frames import is_dask
-from reflr.inputs.numbers import flag
+from reflr.inputs.moments import moments_of
+from reflr.inputs.numbers import SMALLEST_NORMAL, flag
+from reflr.inputs.penalty_factors import read_penalty_factor
 from reflr.inputs.reading import (
     Checked,
+    Known,
     Options,
     name_of_weights,
     of_changed_inputs,
@@ -31,8 +35,8 @@ from reflr.inputs.reading import (
     read_strength,
 )
 from reflr.limits import MOST_WRITTEN_ENTRIES
-from reflr.models import Penalty, Softmax
-from reflr.numerics.arrays import Floats, read_only
+from reflr.models import Binomial, Softmax
+from reflr.numerics.arrays import Floats, Indices, read_only
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -86,6 +90,12 @@ class Problem(Checked, Printable):
         :math:`\lambda`, the strength of the ridge. scikit-learn's ``C`` is ``1 / l2``.
     l1 : float, default 0
         :math:`\alpha`, the strength of the lasso. With ``l2`` too, it is the elastic net.
+    penalty_factor : list or dict, optional
+        A number for each column, by which both strengths are multiplied. A dict names only some
+        columns or terms, and the others have 1. A column with 0 is not penalised.
+    standardize : bool, default False
+        Whether the penalties act on each coefficient times its column's weighted standard
+        deviation, as in glmnet. The coefficients stay in the columns' own units.
     intercept : bool, default True
         Whether to fit :math:`b`. It is never penalised.
     positive : label, optional
@@ -117,7 +127,11 @@ class Problem(Checked, Printable):
         position of each of its ``rows`` in the given frame, and how many were ``dropped``.
     l2, l1 : float
         The strengths of the penalties.
-    intercept, multinomial, ordinal : bool
+    penalty_factor : ndarray or None
+        One number a column, if any was given.
+    column_strengths : ndarray
+        Two rows: each column's own ``l2``, and its own ``l1``.
+    intercept, standardize, multinomial, ordinal : bool
         As given. A matched problem has no intercept.
     classes : ndarray
         The labels. The positive one of two is last. A multinomial or ordinal problem has them in
@@ -140,6 +154,8 @@ class Problem(Checked, Printable):
         What the checker prints for a proof file of this problem.
     observations : Observations
         The same problem in the form that reflr's solvers read.
+    factors : PenaltyFactors
+        Likewise its ``penalty_factor``, and any standard deviations.
     remainders : dict or None
         For each input that conversion to float64 changed, by its name, the numbers as given less
         those held here. It is ``None`` if nothing was changed.
@@ -172,6 +188,8 @@ class Problem(Checked, Printable):
         offset: object = None,
         l2: float = 0.0,
         l1: float = 0.0,
+        penalty_factor: object = None,
+        standardize: bool = False,
         intercept: bool = True,
         positive: object = None,
         multinomial: bool = False,
@@ -187,14 +205,16 @@ class Problem(Checked, Printable):
         refuse_conflicts(inputs, options)
         if positive is not None and trials is not None:
             raise InputError("positive has no meaning with trials: y counts the successes.")
-        if not any(map(is_dask, inputs.values())):
-            super().__init__(*_values(read_inputs(inputs, options)))
-            return
-        chunked = read_dask(inputs, options).map(_problem_of)
-        as_given = by_row | {"X": X, "y": y, "sample_weight": inputs.get(name_of_weights(inputs))}
-        # It has no observations, lest the sample's be taken for those of all the rows.
-        whole = altered(chunked.sample, **as_given, chunked=chunked, observations=None)
-        super().__init__(*_values(whole))
+        if any(map(is_dask, inputs.values())):
+            chunked = read_dask(inputs, options).map(_problem_of)
+            by_row |= {"X": X, "y": y, "sample_weight": inputs.get(name_of_weights(inputs))}
+            # It has no observations, lest the sample's be taken for those of all the rows.
+            read: Checked = altered(chunked.sample, **by_row, chunked=chunked, observations=None)
+        else:
+            read = read_inputs(inputs, options)
+        super().__init__(*_values(read))
+        if flag(standardize, "standardize") or penalty_factor is not None:
+            super().__init__(*_values(_with_options(self, penalty_factor, standardize)))
 
     @classmethod
     def from_formula(
@@ -246,10 +266,12 @@ class Problem(Checked, Printable):
         """
         from reflr.inputs.formulas.reading import ModelFrame
 
+        factor = options.pop("penalty_factor", None)  # it may name terms, so it waits for those
         read = ModelFrame(formula, frame, missing, context or {}, options)
         with read.in_users_terms():
             problem = cls(read.features, read.labels, **read.options)
-        return _without_aliased(altered(problem, source=read.source))
+        problem = altered(problem, source=read.source)
+        return _without_aliased(problem if factor is None else _with_options(problem, factor))
 
     @property
     def data(self) -> "Data[Problem]":
@@ -277,6 +299,26 @@ class Problem(Checked, Printable):
     def parameter_names(self) -> list[str]:
         """:attr:`term_names` or, for a multinomial problem, each ``class:term`` class by class."""
         return self.in_memory.observations.predictor.names(self.term_names, self.classes.tolist())
+
+    @property
+    def penalty_factor(self) -> Floats | None:
+        """The number by which each column's strengths are multiplied, if any was given."""
+        return self.factors.given
+
+    @property
+    def standardize(self) -> bool:
+        """Whether the penalties act on each coefficient times its column's standard deviation."""
+        return self.factors.deviations is not None
+
+    @property
+    def column_strengths(self) -> Floats:
+        """Each column's own ``l2`` and, in a second row, its own ``l1``.
+
+        They include its ``penalty_factor`` and any standard deviation, and are rounded to float64.
+        A fit, a certificate and a proof file are those of exactly these numbers.
+        """
+        data = self.in_memory.observations
+        return np.array([data.penalty.l2, data.penalty.l1])[:, : data.columns]
 
     @property
     def data_hash(self) -> str:
@@ -309,17 +351,13 @@ class Problem(Checked, Printable):
         lost = dict(self.remainders or {})
         l2 = self.l2 if l2 is None else read_strength(l2, "l2", lost)
         l1 = self.l1 if l1 is None else read_strength(l1, "l1", lost)
-        if self.chunked:
-            chunked = self.chunked.map(partial(Problem.with_penalty, l2=l2, l1=l1))
-            return altered(self, l2=l2, l1=l1, chunked=chunked)
         whole = with_all_columns(self) if l2 or l1 else self
-        penalty = Penalty.uniform(whole.X.shape[1], whole.observations.intercepts, l2, l1)
-        data = replace(whole.observations, penalty=penalty)
-        return altered(whole, l2=l2, l1=l1, observations=data, remainders=of_changed_inputs(lost))
+        return penalised(whole, l2=l2, l1=l1, remainders=of_changed_inputs(lost))
 
     def _table(self) -> Table:
         given = {"weights": self.sample_weight, "trials": self.trials, "offset": self.offset}
         given |= {"clusters": self.clusters, "strata": self.strata, "matched sets": self.matched}
+        given |= {"penalty factors": self.penalty_factor, "standardised": self.factors.deviations}
         classes = ["ordered levels" if self.ordinal else "classes", f"{len(self.classes):,}"]
         rows = [
             ["columns", f"{self.in_memory.X.shape[1]:,}"],
@@ -382,6 +420,80 @@ def _problem_of(checked: Checked) -> Problem:
     return problem
 
 
+def penalised(problem: Problem, **attributes: Any) -> Problem:
+    """:func:`altered` for ``l2``, ``l1`` and ``factors``, with the penalty that they then make."""
+    if problem.chunked:
+        chunked = problem.chunked.map(partial(penalised, **attributes))
+        return altered(problem, **attributes, chunked=chunked)
+    l2, l1, factors = (attributes.get(x, getattr(problem, x)) for x in ("l2", "l1", "factors"))
+    data = problem.observations
+    penalty = factors.penalty(data.columns, data.intercepts, l2, l1)
+    for name, strength, each in (("l2", l2, penalty.l2), ("l1", l1, penalty.l1)):
+        if strength and not factors.are_all_one:
+            is_held = np.isfinite(each) & (each >= SMALLEST_NORMAL)
+            is_lost = ~is_held[: data.columns] & (factors.given is None or factors.given > 0)
+            if is_lost.any():
+                raise InputError(
+                    f"float64 cannot hold the {name} of {problem.term_names[is_lost.argmax()]!r}, "
+                    "with its penalty_factor and its standard deviation. Rescale that column."
+                )
+    return altered(problem, **attributes, observations=replace(data, penalty=penalty))
+
+
+def standardised(problem: Problem) -> Problem:
+    """With the deviations of its own rows. A constant column has none, and so keeps its units."""
+    deviations = problem.data.reduce(moments_of).deviations
+    deviations = read_only(np.where(deviations > 0, deviations, 1.0))
+    return penalised(problem, factors=replace(problem.factors, deviations=deviations))
+
+
+def _with_options(problem: Problem, penalty_factor: object, standardize: bool = False) -> Problem:
+    if penalty_factor is not None:
+        names = problem.term_names[: problem.in_memory.X.shape[1]]
+        given = read_penalty_factor(penalty_factor, names, formula_terms(problem))
+        problem = penalised(problem, factors=replace(problem.factors, given=given))
+    return standardised(problem) if standardize else problem
+
+
+def formula_terms(problem: Problem) -> Sequence[Term]:
+    """Those of its formula, if it has one."""
+    return problem.source.design.terms if problem.source else ()
+
+
+def with_terms(places: Indices, problem: Problem) -> Problem:
+    """The problem on some of its terms, in ascending order. Any intercepts count as the last."""
+    data = problem.observations.keep(places)
+    columns, names = places[: data.columns], problem.term_names
+    return altered(
+        problem,
+        X=problem.X if data.columns == problem.X.shape[1] else problem.X[:, columns],
+        intercept=data.columns < len(places),
+        feature_names=tuple(names[j] for j in columns),
+        observations=data,
+        factors=problem.factors.keep(columns),
+        remainders=None,
+        source=None,
+    )
+
+
+def read_again(chunk: Problem, intercept: bool | None = None, **changes: object) -> Problem:
+    """A problem in memory with some inputs replaced, which need not leave it every class.
+
+    It has no names, and its classes are numbered. A new last column has penalty factors of 1.
+    """
+    data = chunk.observations
+    by_row = "y", "sample_weight", "trials", "offset", "matched"
+    inputs = {name: getattr(chunk, name) for name in by_row}
+    inputs |= {"X": Features(chunk.X, None, data.resolution)} | changes
+    present = {name: values for name, values in inputs.items() if values is not None}
+    intercept = chunk.intercept if intercept is None else intercept
+    options = Options(chunk.l2, chunk.l1, intercept, None, chunk.multinomial, chunk.ordinal)
+    family = data.family if chunk.matched is None else Binomial()  # the sets make it conditional
+    known = Known(np.arange(len(chunk.classes)), family, chunk.first_row)
+    read = _problem_of(read_inputs(present, options, known))
+    return penalised(read, factors=chunk.factors.keep(np.arange(read.X.shape[1])))
+
+
 def renamed(problem: Problem, names: Sequence[str]) -> Problem:
     """The same problem with these names for its columns."""
     return altered(problem, feature_names=tuple(names))
@@ -413,6 +525,9 @@ def written(problem: Problem) -> dict[str, Any]:
         "l2": problem.l2.hex(),
         "l1": problem.l1.hex(),
     }
+    if (problem.l2 or problem.l1) and not problem.factors.are_all_one:
+        l2, l1 = ([x.hex() for x in each] for each in problem.column_strengths.tolist())
+        shared |= {"l2": l2, "l1": l1}
     if problem.ordinal:
         return shared | {"levels": len(problem.classes)}
     if problem.matched is not None:
@@ -448,6 +563,7 @@ def _without_aliased(problem: Problem) -> Problem:
         X=problem.X[:, kept] if sparse.issparse(problem.X) else read_only(problem.X[:, kept]),
         feature_names=design.names,
         observations=data.keep(data.with_intercept(kept)),
+        factors=problem.factors.keep(kept),
         source=replace(problem.source, design=design, with_all_columns=problem),
     )
 

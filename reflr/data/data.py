@@ -74,6 +74,10 @@ class Data(Generic[Chunk]):
         """
         return None
 
+    def with_sample_of(self, other: "Data[Any]") -> "Data[Chunk]":
+        """With the same rows in its ``sample`` as the other, which is a :meth:`map` of these."""
+        return self
+
 
 def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     """The ``add`` of :meth:`Data.reduce` for a function that returns several sums."""

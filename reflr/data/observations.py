@@ -78,6 +78,15 @@ class Observations:
         """The weight of each observation, rounded."""
         return np.asarray(np.prod([np.ones(len(self)), *self.weight_factors], axis=0))
 
+    def scores(self, parameters: Floats) -> Floats:
+        """At a model's parameters, with one row a score, as the family takes them."""
+        z = self.rows.times(parameters.reshape(-1, self.width))
+        return self.family.normalised(z if self.offset is None else z + self.offset, self.y)
+
+    def loss(self, parameters: Floats) -> float:
+        """The weighted sum of the losses there."""
+        return float(self.weights() @ self.family.losses(self.scores(parameters), self.y))
+
     def with_intercept(self, columns: Indices) -> Indices:
         """These places of columns, then those of any intercepts."""
         return np.append(columns, np.arange(self.columns, self.width))
@@ -85,7 +94,7 @@ class Observations:
     def with_ones(self) -> "Observations":
         """The same rows with an intercept, whether or not the problem has one, and no penalty."""
         rows = self.rows.keep(np.arange(self.columns), intercept=True)
-        return replace(self, rows=rows, penalty=Penalty.uniform(self.columns, rows.intercepts))
+        return replace(self, rows=rows, penalty=Penalty.on_columns(self.columns, rows.intercepts))
 
     def with_signs(self, signs: Floats | None) -> "Observations":
         """The smooth problem that equals this one wherever the coefficients have these signs."""
@@ -103,7 +112,7 @@ class Observations:
         exact = (0, rows.columns - self.columns)
         resolution = np.pad(self.resolution, exact)
         slack = np.pad(np.broadcast_to(self.least_slack, self.columns), exact)
-        penalty = Penalty.uniform(rows.columns, rows.intercepts)
+        penalty = Penalty.on_columns(rows.columns, rows.intercepts)
         return Observations(rows, np.ones(len(rows)), Binomial(), penalty, resolution, slack)
 
     def take(self, which: Indices) -> "Observations":

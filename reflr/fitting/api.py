@@ -6,6 +6,7 @@ loads FLINT.
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -13,12 +14,12 @@ import numpy as np
 
 from reflr.data.data import Data
 from reflr.display.progress import shows_progress
-from reflr.errors import InputError, ReflrError
+from reflr.errors import InputError, RankDeficientError, ReflrError, SeparationError
 from reflr.fitting.certificate import Certificate
 from reflr.fitting.conversion import fit_as_given, require_unchanged
 from reflr.fitting.curvature.products import takes_any_width
 from reflr.fitting.existence.check import require_optimum, with_true_relations
-from reflr.fitting.existence.errors import not_unique, tied, too_few_rows
+from reflr.fitting.existence.errors import among_all_terms, not_unique, tied, too_few_rows
 from reflr.fitting.lasso import solve as lasso
 from reflr.fitting.objective import Objective, objective_of
 from reflr.fitting.solution import Solution
@@ -29,7 +30,7 @@ from reflr.limits import MOST_CERTIFIED_DIGITS, MOST_CERTIFIED_PARAMETERS, MOST_
 from reflr.model import Model
 from reflr.models import Softmax
 from reflr.numerics.arrays import AnyArray, Floats, Mask, floats
-from reflr.problem import Problem, require_problem, takes_problem
+from reflr.problem import Problem, require_problem, takes_problem, with_terms
 from reflr.proof.intervals import LARGEST, Interval, reported, representative
 
 SLIGHT_CHANGE = 1.001  # of l1: it shows in four digits
@@ -69,9 +70,9 @@ def fit(problem: Problem, *, progress: bool | None = None) -> Model:
     Raises
     ------
     RankDeficientError
-        With no penalty, if columns are linearly dependent.
+        If columns that have no penalty are linearly dependent.
     SeparationError
-        With no penalty, if a hyperplane separates the classes.
+        If columns that have no penalty separate the classes.
     InputError
         If conversion to float64 would cost any of the 12 digits or, with no penalty, if there are
         more than 5,000 parameters.
@@ -97,9 +98,15 @@ def fit_from(chunks: Data[Problem], near: Floats | None) -> Model:
     return _fit(chunks, near)
 
 
+def fit_near(problem: Problem, near: Floats | None) -> Model:
+    """The same. Which of many optima a warm start finds is chance, so there ``fit`` chooses."""
+    model = fit_from(problem.data, near)
+    return model if model.unique or near is None else fit(problem)
+
+
 def _fit(chunks: Data[Problem], near: Floats | None) -> Model:
     if chunks.sample.observations.penalty.has_lasso:
-        objective = objective_for(with_relations_for_a_lasso(chunks))
+        objective = objective_for(ready_for_a_lasso(chunks))
         found = lasso.optimum(objective, _scaled(objective, near))
         return model_of(chunks.sample, found.table(), found.is_unique)
     return model_of(chunks.sample, accurate_solution(solution_that_exists(chunks, near)).table())
@@ -122,17 +129,31 @@ def solution_that_exists(
             f"problem has {data.predictor.parameters:,}. Use fewer columns{advice}."
             + widest_factor(chunks.sample.source)
         )
-    if data.penalty.is_coercive:
-        return _first_solution(objective_for(chunks), near)
-    if chunks.is_whole and data.has_too_few_rows:
-        raise too_few_rows(chunks.sample)
-    chunks, first = require_optimum(
-        chunks, lambda rows: _first_solution(objective_of(Data(rows)), near)
-    )
+    if data.penalty.is_present:
+        return _first_solution(objective_for(_with_an_optimum(chunks)), near)
+    chunks, first = _deciding(chunks, near)
     if chunks.is_in_memory:
         return replace(first, objective=replace(first.objective, has_optimum=True))
     objective = replace(objective_for(chunks), has_optimum=True)
     return _first_solution(objective, floats(first.table()) if near is None else near)
+
+
+def _with_an_optimum(chunks: Data[Problem]) -> Data[Problem]:
+    """A penalised problem, or the error for a separation or a dependence among its free columns."""
+    data = chunks.sample.observations
+    if data.penalty.is_coercive or len(free := data.penalty.unpenalised) == data.intercepts:
+        return chunks
+    alone = chunks.map(partial(with_terms, free))
+    try:
+        return chunks.with_sample_of(_deciding(alone, None)[0])
+    except (RankDeficientError, SeparationError) as error:
+        raise among_all_terms(error, free, data.width) from None
+
+
+def _deciding(chunks: Data[Problem], near: Floats | None) -> tuple[Data[Problem], Solution]:
+    if chunks.is_whole and chunks.sample.observations.has_too_few_rows:
+        raise too_few_rows(chunks.sample)
+    return require_optimum(chunks, lambda rows: _first_solution(objective_of(Data(rows)), near))
 
 
 def _first_solution(objective: Objective, near: Floats | None) -> Solution:
@@ -144,10 +165,10 @@ def objective_for(chunks: Data[Problem]) -> Objective:
     return objective_of(chunks.map(attrgetter("observations")))
 
 
-def with_relations_for_a_lasso(chunks: Data[Problem]) -> Data[Problem]:
-    """The lasso finds its ties among the rows in memory, unless a ridge rules them out."""
-    is_unique = chunks.sample.observations.penalty.is_strictly_convex
-    return chunks if is_unique else with_true_relations(chunks)
+def ready_for_a_lasso(chunks: Data[Problem]) -> Data[Problem]:
+    """With an optimum, and with rows in memory that show its ties unless a ridge rules them out."""
+    chunks = _with_an_optimum(chunks)
+    return chunks if chunks.sample.observations.penalty.has_ridge else with_true_relations(chunks)
 
 
 @takes_problem
@@ -207,6 +228,13 @@ def proved_intervals(problem: Problem, digits: int) -> list[Interval]:
         if ties.any():
             raise tied(problem, ties, _remedy(problem, digits))
         return intervals
+    data = problem.observations
+    has_free_columns = takes_any_width(data) and not data.penalty.is_strictly_convex
+    if has_free_columns and data.predictor.parameters > MOST_CERTIFIED_PARAMETERS:
+        raise InputError(
+            f"With a penalty_factor of 0, certify takes at most {MOST_CERTIFIED_PARAMETERS:,} "
+            f"parameters, but the problem has {data.predictor.parameters:,}. Make it a small one."
+        )
     first = solution_that_exists(problem.data, None, "certify", MOST_CERTIFIED_PARAMETERS)
     return reported(proved(best_solution(first), digits).intervals or [], problem.observations)
 
@@ -215,7 +243,7 @@ def _lasso_intervals(problem: Problem, digits: int) -> tuple[list[Interval], Mas
     """The intervals, and any coefficients whose tie keeps them from being a proof."""
     from reflr.fitting.lasso.proof import proof_of
 
-    found = lasso.optimum(objective_for(problem.data))
+    found = lasso.optimum(objective_for(ready_for_a_lasso(problem.data)))
     if found.moves:
         raise not_unique(problem, found.moves)
     if (proof := proof_of(found, digits)).moves:

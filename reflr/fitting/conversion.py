@@ -14,9 +14,8 @@ from reflr.data.spreads import floors_of
 from reflr.errors import InputError, RankDeficientError, ReflrError, SeparationError
 from reflr.inputs.features import column_place
 from reflr.model import Model
-from reflr.models import Penalty
 from reflr.numerics.arrays import EPSILON, Floats, matrix
-from reflr.problem import Problem, altered
+from reflr.problem import Problem, altered, penalised
 
 # Enough to lift the effect of rounding far above a fit's own error, and to leave it linear.
 MAGNIFICATION = 2.0**14
@@ -99,8 +98,7 @@ def _magnified(problem: Problem) -> Problem:
         data = replace(data, weight_factors=(weights, *others))
     l2 = problem.l2 + MAGNIFICATION * lost.get("l2", 0.0)
     l1 = problem.l1 + MAGNIFICATION * lost.get("l1", 0.0)
-    penalty = Penalty.uniform(data.columns, data.intercepts, l2, l1)
-    return altered(problem, observations=replace(data, penalty=penalty), l2=l2, l1=l1)
+    return penalised(altered(problem, observations=data), l2=l2, l1=l1)
 
 
 @np.errstate(all="ignore")

@@ -236,7 +236,7 @@ class Objective:
         """The objective under another penalty, given in the user's units."""
         losses = self.losses.map(partial(Loss.with_penalty, penalty=penalty))
         scaled = self.scaling.of_penalty(penalty)
-        return Objective(losses, scaled, penalty.is_coercive, self.precision)
+        return Objective(losses, scaled, penalty.is_present, self.precision)
 
     def _gradient(self, theta: Floats, parts: Floats) -> Floats:
         if self.precision is Precision.ROUGH:
@@ -261,4 +261,4 @@ def objective_of(data: Data[Observations], scaling: Scaling | None = None) -> Ob
     scaling = scaling or scaling_for(data)
     penalty = data.sample.penalty
     losses = data.map(partial(loss_of, scaling))
-    return Objective(losses, scaling.of_penalty(penalty), penalty.is_coercive)
+    return Objective(losses, scaling.of_penalty(penalty), penalty.is_present)

@@ -15,6 +15,7 @@ from reflr.inference.delta_method.quantities import Quantities
 from reflr.inference.diagnostics import Diagnostics
 from reflr.inference.hypotheses.likelihood_ratio import RatioTest, likelihood_ratio_test
 from reflr.inference.hypotheses.term_tests import TermTests
+from reflr.inference.summary.side_by_side import SideBySide, side_by_side
 from reflr.inference.table import Inference
 
 __all__ = [
@@ -22,7 +23,9 @@ __all__ = [
     "Inference",
     "Quantities",
     "RatioTest",
+    "SideBySide",
     "TermTests",
     "infer",
     "likelihood_ratio_test",
+    "side_by_side",
 ]

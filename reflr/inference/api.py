@@ -19,7 +19,7 @@ from reflr.inference.separation.extended_mle import OptimumAtInfinity, extended_
 from reflr.inference.summary.matching_hints import strata_hint
 from reflr.inference.table import Inference
 from reflr.inputs.labels import position_of
-from reflr.inputs.numbers import flag, positive
+from reflr.inputs.numbers import confidence, flag
 from reflr.model import Model
 from reflr.models.predictor import names_by_class
 from reflr.numerics.arrays import Floats, read_only
@@ -92,8 +92,7 @@ def infer(
     [   inf -0.847] [ 1.284 -2.382]
     """
     require_valid_errors(problem, errors, "model", "robust")
-    if positive(level, "level") >= 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
+    level = confidence(level)
     kind = kind_of_errors(problem, errors)
     if intervals is None and not problem.data.is_in_memory:
         intervals = "wald"
@@ -123,6 +122,7 @@ def infer(
         deviances = deviances_of(found.optimum.objective, null)
     is_intercept = problem.intercept or len(constant) == 1
     log_likelihood = deviances.saturated_log_likelihood - deviances.fitted / 2
+    residual_df = totals.weight - totals.set_weight - len(names)
     return Inference(
         rows=totals.rows,
         class_counts=totals.class_counts(problem),
@@ -137,8 +137,11 @@ def infer(
         deviance=deviances.fitted,
         null_deviance=deviances.null,
         log_likelihood=log_likelihood if problem.sampling_weight is None else np.nan,
-        residual_df=totals.weight - totals.set_weight - len(names),
-        level=float(level),
+        dispersion=deviances.pearson / residual_df
+        if deviances.groups and residual_df > 0
+        else None,
+        residual_df=residual_df,
+        level=level,
         intervals=intervals,
         firth=bool(firth),
         baseline=problem.classes.tolist()[base] if problem.multinomial else None,
@@ -152,7 +155,7 @@ def infer(
         _problem=problem,
         _data=data,
         _model=Model.from_parameters(problem, found.optimum.values.ravel()),
-        _fitted=_fitted(problem, base, found, covariance, float(level)),
+        _fitted=_fitted(problem, base, found, covariance, level),
         _within_groups=deviances.within_groups,
         _maxima=len(found.optimum.objective.minima),
         _intercepts=tuple(

@@ -10,13 +10,13 @@ import numpy as np
 from reflr.display import Table, listing
 from reflr.display.progress import shows_progress
 from reflr.inference.delta_method.contrasts import contrasts
-from reflr.inference.delta_method.predictions import predictions
+from reflr.inference.delta_method.predictions import predictions, with_index_of
 from reflr.inference.delta_method.quantities import Quantities
 from reflr.inference.diagnostics import Diagnostics, diagnostics_of
-from reflr.inference.effects.marginal_effects import marginal_effects
+from reflr.inference.effects.marginal_effects import marginal_effects, margins
 from reflr.inference.exports import Columns, Exportable
 from reflr.inference.hypotheses.proportional_odds import brant_tests
-from reflr.inference.hypotheses.term_tests import TermTests, type_two_tests
+from reflr.inference.hypotheses.term_tests import TermTests, joint_test, type_two_tests
 from reflr.inference.summary.coefficients import Coefficients, odds
 from reflr.inference.summary.printing import printed
 from reflr.links import Matched
@@ -68,6 +68,9 @@ class Inference(Coefficients, Exportable):
         Akaike's criterion, and the Bayesian one.
     pseudo_r_squared : float
         McFadden's: the share of the null model's negative log-likelihood that the model removes.
+    dispersion : float or None
+        For grouped counts, Pearson's statistic over ``residual_df``. It is near 1 if the trials of
+        a group are independent. It is ``None`` unless some row has several trials.
     residual_df : float
         The total weight of the rows or groups, less the number of parameters. Conditioning takes
         one more from each matched set, so a pair counts once, here and in ``bic``.
@@ -152,10 +155,55 @@ class Inference(Coefficients, Exportable):
         """
         link = self._model._link(X, matched, cases)
         sets = link if isinstance(link, Matched) else None
-        return predictions(self._fitted, *new_rows(self._model, X, offset), sets)
+        found = predictions(self._fitted, *new_rows(self._model, X, offset), sets)
+        return with_index_of(X, found, self._fitted)
 
-    def effects(self, variables: str | Sequence[str] | None = None) -> Quantities:
-        """Average marginal effects on the probability, with errors by the delta method.
+    def margins(self, at: Mapping[str, object] | None = None, *, by: object = None) -> Quantities:
+        """Standardised probabilities: the mean prediction, had every row some chosen values.
+
+        The mean counts each row by its weight and its trials, and the errors hold the rows fixed.
+        The interval is Wald's for the log-odds of the mean, so it stays between 0 and 1.
+
+        Parameters
+        ----------
+        at : dict, optional
+            A value, or a list of them, for each of some variables. Each combination gives a mean,
+            with the other variables as they were observed.
+        by : str, list of str or column, optional
+            Variables, or a label for each row of the data. Each group that occurs gives a mean.
+
+        Returns
+        -------
+        Quantities
+            Named as ``treated = 1, sex = f``, with the groups in the order of their levels. With
+            many classes or levels, each has them all.
+
+        Raises
+        ------
+        InputError
+            If a variable is unknown, the model cannot take a value, or ``at`` or ``by`` asks for
+            over 1,000 means. A conditional model is refused, since it estimates no risks.
+
+        Examples
+        --------
+        >>> import reflr
+        >>> table = reflr.infer(reflr.Problem({"treated": [0, 1]}, [3, 9], trials=10))
+        >>> risks = table.margins(at={"treated": [0, 1]})
+        >>> print(risks.names, risks.estimates.round(3))
+        ('treated = 0', 'treated = 1') [0.3 0.9]
+        """
+        return margins(self._fitted, self._data, at, by)
+
+    def effects(
+        self,
+        variables: str | Sequence[str] | None = None,
+        *,
+        scale: Literal["difference", "ratio", "odds ratio"] = "difference",
+        between: Sequence[object] | None = None,
+        at: Mapping[str, object] | None = None,
+        by: object = None,
+    ) -> Quantities:
+        """Average effects on the probability: risk differences, risk ratios or odds ratios.
 
         A continuous variable's is the mean derivative, through every term and offset that uses it.
         For a factor, or a variable with two values, each level's is the mean change from the first.
@@ -167,6 +215,16 @@ class Inference(Coefficients, Exportable):
         ----------
         variables : str or sequence of str, optional
             By default, all that the formula's terms use or, without a formula, every column.
+        scale : {"difference", "ratio", "odds ratio"}, default "difference"
+            How two mean probabilities are compared. A ratio's interval and test are made on the
+            scale of its logarithm. A slope gives the ratio for each unit. A conditional model has
+            only ``"odds ratio"``, which is then within a set.
+        between : pair, optional
+            Two values of one variable. The effect is that of going from the first to the second.
+        at : dict, optional
+            Values that every row is given first, as for :meth:`margins`.
+        by : str, list of str or column, optional
+            Groups that each have their own effects, as for :meth:`margins`.
 
         Returns
         -------
@@ -178,8 +236,8 @@ class Inference(Coefficients, Exportable):
         ------
         InputError
             If a variable is unknown, has both steps and slopes or over 100 steps, or the formula
-            has no derivative in it at some row, as ``sqrt(x)`` has none at 0. A conditional
-            model is refused, since it does not estimate the risks that an effect depends on.
+            has no derivative in it at some row, as ``sqrt(x)`` has none at 0. Otherwise as
+            for :meth:`margins`.
 
         Examples
         --------
@@ -187,8 +245,10 @@ class Inference(Coefficients, Exportable):
         >>> table = reflr.infer(reflr.Problem({"dose": [1, 2, 3, 4]}, [2, 7, 13, 18], trials=20))
         >>> print(table.effects().estimates.round(3))
         [0.224]
+        >>> print(table.effects("dose", between=(1, 3), scale="ratio").estimates.round(2))
+        [6.02]
         """
-        return marginal_effects(self._fitted, self._data, variables)
+        return marginal_effects(self._fitted, self._data, variables, scale, between, at, by)
 
     def contrast(
         self, weights: Contrast | Sequence[Contrast] | Mapping[str, Contrast]
@@ -261,6 +321,43 @@ class Inference(Coefficients, Exportable):
         ('arm',) [2] [0.014]
         """
         return type_two_tests(self, terms)
+
+    @shows_progress
+    def test(self, terms: str | Sequence[str], *, progress: bool | None = None) -> TermTests:
+        """One joint test that several terms add nothing.
+
+        It is of the same kind as :meth:`term_tests`: by likelihood ratio with the model's errors,
+        and Wald's with a sandwich. As there, a term that contains a tested one, and is not tested
+        itself, is left out of both models. A printed note names it.
+
+        Parameters
+        ----------
+        terms : str or sequence of str
+            Terms of the formula or, without one, columns. A term is found however it is spaced,
+            and by its variables alone where that is clear.
+        progress : bool, optional
+            Whether to show a progress bar. By default one appears after two seconds, on a terminal
+            or in a notebook.
+
+        Returns
+        -------
+        TermTests
+            With one entry.
+
+        Raises
+        ------
+        InputError
+            If a term is unknown.
+
+        Examples
+        --------
+        >>> import reflr
+        >>> arms = {"a": [0, 1, 0], "b": [0, 0, 1]}
+        >>> test = reflr.infer(reflr.Problem(arms, [3, 9, 5], trials=10)).test(["a", "b"])
+        >>> print(test.names, test.df, test.p_values.round(3))
+        ('a + b',) [2] [0.014]
+        """
+        return joint_test(self, terms)
 
     @shows_progress
     def proportional_odds(self, *, progress: bool | None = None) -> TermTests:

@@ -140,6 +140,11 @@ class DaskData(Data[Chunk]):
         as_read = _read(_inputs(held, features), self.reader.options, self.reader.known)
         return replace(self, sample=self.transform(as_read), held=held, as_read=as_read)
 
+    def with_sample_of(self, other: Data[Any]) -> "DaskData[Chunk]":
+        assert isinstance(other, DaskData)
+        sample = self.transform(other.as_read)
+        return replace(self, sample=sample, held=other.held, as_read=other.as_read)
+
     def _total(
         self,
         function: Callable[[Checked], Any],

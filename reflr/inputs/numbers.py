@@ -140,6 +140,13 @@ def positive(value: object, what: str) -> float:
     return number
 
 
+def confidence(level: object) -> float:
+    """The option ``level`` of an interval."""
+    if (number := positive(level, "level")) >= 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
+    return number
+
+
 def flag(value: object, what: str) -> bool:
     """An option that must be True or False."""
     if not isinstance(value, bool | np.bool_):

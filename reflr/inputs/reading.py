@@ -26,7 +26,7 @@ from reflr.inputs.matching import in_sets
 from reflr.inputs.numbers import Converted, flag, non_negative, row_counts, row_numbers
 from reflr.inputs.remainders import remainder
 from reflr.limits import LEAST_LEVEL_SHARE
-from reflr.models import Binomial, Family, Multinomial, Ordinal, Penalty
+from reflr.models import Binomial, Family, Multinomial, Ordinal, Penalty, PenaltyFactors
 from reflr.numerics.arrays import AnyArray, Floats, Matrix, read_only
 
 WEIGHTS = ("sample_weight", "frequency_weight", "sampling_weight")
@@ -80,6 +80,7 @@ class Checked:
     first_row: int = 0
     source: Source | None = None
     chunked: "Data[Checked] | None" = None
+    factors: PenaltyFactors = PenaltyFactors()  # noqa: RUF009 (it is frozen)
 
 
 def read_inputs(inputs: Inputs, options: Options, known: Known | None = None) -> Checked:
@@ -122,7 +123,7 @@ def read_inputs(inputs: Inputs, options: Options, known: Known | None = None) ->
         rows=rows_of(features.values, intercept and not isinstance(family, Ordinal)),
         y=read_only(outcomes),
         family=family,
-        penalty=Penalty.uniform(features.values.shape[1], intercept, l2, l1),
+        penalty=Penalty.on_columns(features.values.shape[1], intercept, l2, l1),
         resolution=features.resolution,
         weight_factors=() if weights is None else (weights,),
         offset=offsets,

@@ -6,7 +6,7 @@ import numpy as np
 
 from reflr.errors import InputError
 from reflr.metrics.predictions import UNNAMED, Predictions, read_predictions
-from reflr.numerics.arrays import Floats, Mask
+from reflr.numerics.arrays import Floats, Indices, Mask, floats
 from reflr.softmax import log_softmax
 
 
@@ -79,8 +79,7 @@ def auc(
     return float(np.mean([curve.area for curve in roc_curves(given)]))
 
 
-def roc_curves(given: Predictions) -> list[RocCurve]:
-    """The curve of each of the ``events`` against the rest."""
+def require_each_class(given: Predictions) -> None:
     if len(present := np.unique(given.own)) == 1:
         raise InputError(
             f"Every row of positive weight is of the class {given.name_of(present[0])!r}, so there "
@@ -91,14 +90,19 @@ def roc_curves(given: Predictions) -> list[RocCurve]:
             f"No row of positive weight is of {given.name_of(absent[0])}. The ROC curve and its "
             "area need rows of each class."
         )
-    ranked = _ranked_by(given)
+
+
+def roc_curves(given: Predictions) -> list[RocCurve]:
+    """The curve of each of the ``events`` against the rest."""
+    require_each_class(given)
+    ranked = ranked_by(given)
     return [
         _curve(ranked[:, place], given.own == event, given.weights)
         for place, event in enumerate(given.events)
     ]
 
 
-def _ranked_by(given: Predictions) -> Floats:
+def ranked_by(given: Predictions) -> Floats:
     """For each of the ``events``, a column that rises with its probability."""
     values = given.values
     if given.classes > 2:
@@ -106,6 +110,12 @@ def _ranked_by(given: Predictions) -> Floats:
     if given.are_scores and values.shape[1] == 2:
         return np.diff(values)
     return values[:, -1:]
+
+
+def weight_below(ranks: Indices, weights: Floats) -> Floats:
+    """For each row, the weight of those of a lower rank, and half of that of its own rank."""
+    totals = np.bincount(ranks, weights)
+    return floats((totals.cumsum() - totals / 2)[ranks])
 
 
 def _curve(values: Floats, is_positive: Mask, weights: Floats) -> RocCurve:

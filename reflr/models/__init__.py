@@ -5,7 +5,7 @@ from reflr.models.conditional import Conditional
 from reflr.models.family import Family, Softmax
 from reflr.models.multinomial import Multinomial
 from reflr.models.ordinal import Ordinal
-from reflr.models.penalty import Penalty
+from reflr.models.penalty import Penalty, PenaltyFactors
 from reflr.models.predictor import Predictor
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Multinomial",
     "Ordinal",
     "Penalty",
+    "PenaltyFactors",
     "Predictor",
     "Softmax",
 ]

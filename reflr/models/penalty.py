@@ -25,8 +25,10 @@ class Penalty:
     signs: Floats | None = None
 
     @classmethod
-    def uniform(cls, columns: int, intercepts: int, l2: float = 0.0, l1: float = 0.0) -> "Penalty":
-        """The same strengths on every column."""
+    def on_columns(
+        cls, columns: int, intercepts: int, l2: Floats | float = 0.0, l1: Floats | float = 0.0
+    ) -> "Penalty":
+        """With these strengths on the columns: one for all, or one for each."""
         strengths = np.zeros((2, columns + intercepts))
         strengths[0, :columns] = l2
         strengths[1, :columns] = l1
@@ -40,6 +42,20 @@ class Penalty:
     def has_lasso(self) -> bool:
         return bool(np.count_nonzero(self.l1))
 
+    @property
+    def is_present(self) -> bool:
+        """Whether it acts on any column.
+
+        An optimum then exists if the ``unpenalised`` terms alone have one, and a ridge makes it
+        unique. The engine is given only problems of which that has been checked.
+        """
+        return self.has_ridge or self.has_lasso
+
+    @cached_property
+    def unpenalised(self) -> Indices:
+        """The places of the terms that go free, with the intercepts."""
+        return np.flatnonzero(self.l2 + self.l1 == 0)
+
     @cached_property
     def is_coercive(self) -> bool:
         """Whether it grows with every coefficient, so that an optimum exists for any rows."""
@@ -47,7 +63,7 @@ class Penalty:
 
     @cached_property
     def is_strictly_convex(self) -> bool:
-        """Whether it curves in every coefficient, so that the optimum is also unique."""
+        """Whether it curves in every coefficient, so that it alone bounds the Hessian."""
         return self._covers_all_columns(self.l2)
 
     @cached_property
@@ -62,3 +78,33 @@ class Penalty:
 
     def _covers_all_columns(self, strengths: Floats) -> bool:
         return 0 < int(np.count_nonzero(strengths)) == len(strengths) - self.intercepts
+
+
+@dataclass(frozen=True)
+class PenaltyFactors:
+    r"""How the strengths :math:`\lambda` and :math:`\alpha` of a problem fall on each column.
+
+    .. math:: \lambda_j = \lambda f_j d_j^2, \qquad \alpha_j = \alpha f_j d_j
+
+    Attributes:
+        given: f, the user's factor for each column, or ``None`` for all 1.
+        deviations: d, each column's standard deviation, or ``None`` unless it is standardised.
+    """
+
+    given: Floats | None = None
+    deviations: Floats | None = None
+
+    @property
+    def are_all_one(self) -> bool:
+        return self.given is None and self.deviations is None
+
+    @np.errstate(all="ignore")
+    def penalty(self, columns: int, intercepts: int, l2: float, l1: float) -> Penalty:
+        """That of these strengths."""
+        f, d = (1.0 if each is None else each for each in (self.given, self.deviations))
+        return Penalty.on_columns(columns, intercepts, l2 and l2 * (f * d * d), l1 and l1 * (f * d))
+
+    def keep(self, columns: Indices) -> "PenaltyFactors":
+        """Those of some columns. One past the last is a new column, whose factors are 1."""
+        both = self.given, self.deviations
+        return PenaltyFactors(*(x if x is None else np.append(x, 1.0)[columns] for x in both))

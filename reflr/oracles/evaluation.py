@@ -54,7 +54,7 @@ def loss(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> mpf:
     """
     with working_digits(_guarded(digits)) as mp:
         at = _Evaluation(mp, problem, parameters)
-        lasso = mp.fdot(at.strengths(problem.l1), [abs(entry) for entry in at.w])
+        lasso = mp.fdot(at.l1, [abs(entry) for entry in at.w])
         return mpmathify(mp.fsum([*at.of_rows("value"), *at.of_ridge("value"), lasso]))
 
 
@@ -96,7 +96,7 @@ def gradient(problem: Problem, parameters: Iterable[Any], digits: int = 50) -> N
         smooth = [a + b for a, b in zip(of_rows, at.of_ridge("first"), strict=True)]
         return [
             mpmathify(g + l1 * mp.sign(w) if w else mp.sign(g) * max(abs(g) - l1, 0))
-            for g, w, l1 in zip(smooth, at.w, at.strengths(problem.l1), strict=True)
+            for g, w, l1 in zip(smooth, at.w, at.l1, strict=True)
         ]
 
 
@@ -166,14 +166,13 @@ class _Evaluation:
         pairs = zip(rows, offsets, strict=True)
         self.z = [[mp.fdot([*row, offset], [*w, 1]) for w in table] for row, offset in pairs]
         self.scores_a_row = len(table)
-
-    def strengths(self, strength: float) -> Numbers:
-        of_columns = [self.mp.mpf(strength)] * self.problem.X.shape[1]
-        of_intercept = [self.mp.mpf(0)] * self.problem.intercept
-        return (of_columns + of_intercept) * self.scores_a_row
+        self.l2, self.l1 = (
+            [mp.mpf(x) for x in of_columns + [0] * problem.intercept] * len(table)
+            for of_columns in problem.column_strengths.tolist()
+        )
 
     def of_ridge(self, term: str) -> Numbers:
-        return list(map(_penalty_function(term), self.w, self.strengths(self.problem.l2)))
+        return list(map(_penalty_function(term), self.w, self.l2))
 
     def of_rows(self, term: str, k: int = 0, other: int = 0) -> Numbers:
         """Each row's weighted term in scores ``k`` and ``other``, without its factors xⱼ and xₖ."""

@@ -4,7 +4,7 @@ Each function draws on ``ax``, or on a new figure, and returns the Axes. The col
 Ito's, which colour-blind readers can tell apart, and markers or dashes say the same again.
 """
 
-from reflr.plot.estimates import forest, penalty_path
+from reflr.plot.estimates import cross_validation, forest, penalty_path
 from reflr.plot.performance import calibration, roc
 from reflr.plot.probabilities import probability
 from reflr.plot.regions import boundary, classes
@@ -15,6 +15,7 @@ __all__ = [
     "boundary",
     "calibration",
     "classes",
+    "cross_validation",
     "forest",
     "losses",
     "paths",

@@ -1,17 +1,19 @@
 """Coefficients: along a path of penalties, and with their intervals."""
 
+from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from reflr.errors import InputError
 from reflr.inference import Inference
+from reflr.inference.summary.printing import subject_of
 from reflr.inputs.containers import require_type
 from reflr.inputs.features import column_names
 from reflr.models.predictor import names_by_class
-from reflr.plot.style import COLOURS, DASHES, axes_for, legend, padded
+from reflr.plot.style import COLOURS, DASHES, axes_for, legend, padded, tick_ratios
+from reflr.selection.cross_validation import CrossValidation
 from reflr.selection.path import PenaltyPath
 
 MOST_LINES = 300  # more grey lines would only merge into a smear
@@ -67,17 +69,67 @@ def penalty_path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
         marker = "o" if len(order) == 1 else ""
         lines += ax.plot(strengths, coefs[:, j], color=colour, linestyle=dashes, marker=marker)
     ax.axhline(0, color="black", linewidth=0.6, zorder=0)
-    if strengths[0] > 0:
+    _along_strengths(ax, path, "coefficient")
+    return legend(ax, lines, [names[j] for j in named])
+
+
+def cross_validation(found: CrossValidation, *, ax: Axes | None = None) -> Axes:
+    """The loss of the rows held out against the strength, which weakens to the right.
+
+    Each bar reaches one standard error to either side. Lines mark the two chosen strengths.
+
+    Parameters
+    ----------
+    found : CrossValidation
+        What :func:`reflr.cross_validate` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import reflr
+    >>> flowers = reflr.datasets.iris()
+    >>> problem = reflr.Problem(flowers.X, flowers.y, multinomial=True)
+    >>> ax = reflr.plot.cross_validation(reflr.cross_validate(problem, l2=[100, 1, 0.01]))
+    >>> ax.get_xlabel()
+    'l2'
+    """
+    require_type(found, CrossValidation)
+    ax = axes_for(ax)
+    style = {"color": COLOURS[0], "ecolor": "#AAAAAA", "markersize": 4}
+    ax.errorbar(found.strengths, found.losses, found.standard_errors, fmt="o", **style)  # type: ignore[arg-type]
+    chosen = {
+        "best": (found.best, found.model),
+        "within one error": (found.within_one_error, found.model_within_one_error),
+    }
+    lines, names = [], []
+    for (name, (strength, model)), colour, dashes in zip(
+        chosen.items(), COLOURS[1:3], DASHES[:2], strict=True
+    ):
+        lines.append(ax.axvline(strength, color=colour, linestyle=dashes, zorder=0))
+        names.append(f"{name}: {strength:.3g}, with {np.count_nonzero(model.coef):,} not zero")
+    _along_strengths(ax, found.path, "mean loss of the rows held out")
+    return legend(ax, lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+
+
+def _along_strengths(ax: Axes, path: PenaltyPath, name: str) -> None:
+    strengths = path.strengths
+    if strengths.all():
         ax.set_xscale("log")
     else:  # a logarithmic axis has no place for 0
         ax.set_xscale("symlog", linthresh=strengths.min(where=strengths > 0, initial=1))
         ax.set_xlim(left=0)
     ax.xaxis.set_inverted(True)
-    ax.set(xlabel=path.penalty, ylabel="coefficient")
-    return legend(ax, lines, [names[j] for j in named])
+    ax.set(xlabel=path.penalty, ylabel=name)
 
 
-def forest(table: Inference, *, ax: Axes | None = None) -> Axes:
+def forest(
+    table: Inference, *, terms: str | Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
     """Each odds ratio with its interval, on a logarithmic axis. Intercepts are left out.
 
     An arrow stands for an end that is infinite. An infinite estimate has no point.
@@ -86,6 +138,8 @@ def forest(table: Inference, *, ax: Axes | None = None) -> Axes:
     ----------
     table : Inference
         What :func:`reflr.infer` returned.
+    terms : str or sequence of str, optional
+        The terms or columns to draw, in this order. By default, all.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default it is a new figure.
 
@@ -107,9 +161,12 @@ def forest(table: Inference, *, ax: Axes | None = None) -> Axes:
     """
     require_type(table, Inference)
     shown = np.flatnonzero(~np.array(table._intercepts))
+    if terms is not None:
+        shown = table._places_of(terms)
     if len(shown) > MOST_ROWS:
         raise InputError(
-            f"A forest plot shows at most {MOST_ROWS} odds ratios, not {len(shown):,}."
+            f"A forest plot shows at most {MOST_ROWS} odds ratios, not {len(shown):,}. Choose some "
+            "with terms=."
         )
     logs = np.array([table.lower, table.estimates, table.upper])[:, shown]
     finite = np.append(logs[np.isfinite(logs)].clip(-LARGEST_LOG, LARGEST_LOG), 0)
@@ -129,13 +186,8 @@ def forest(table: Inference, *, ax: Axes | None = None) -> Axes:
     ax.axvline(1, color="black", linewidth=0.8, zorder=0)
     ax.set(xscale="log", xlim=ends, ylim=(len(shown) - 0.4, -0.6))
     ax.set_xlabel(f"odds ratio, with {100 * table.level:.10g}% interval")
-    if ends[1] / ends[0] < 300:  # a short axis would hold too few powers of ten
-        short = ends[1] / ends[0] < 6
-        ax.xaxis.set_major_locator(MaxNLocator(6) if short else LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter(
-        FuncFormatter(lambda x, _: f"{x:.10g}" if 1e-5 < x < 1e5 else f"{x:g}")
-    )
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_title(f"Odds of {subject_of(table)}", fontsize="medium", parse_math=False, wrap=True)
+    tick_ratios(ax.xaxis)
     said = {"inf": " (infinite)", "-inf": " (zero)", "nan": " (undetermined)"}
     lacks = np.where(np.isnan(table.standard_errors), " (no interval)", "")
     names = [table.names[j] + said.get(str(table.estimates[j]), lacks[j]) for j in shown]

@@ -1,8 +1,10 @@
 """Predicted probability against one variable."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, product
 from typing import Any
 
@@ -13,10 +15,22 @@ from matplotlib.axes import Axes
 from reflr.display import listing, nearest
 from reflr.errors import InputError
 from reflr.inference import Inference
+from reflr.inference.delta_method.contrasts import log_odds_ratios
+from reflr.inference.summary.coefficients import odds
 from reflr.inputs.containers import as_array, require_type
 from reflr.inputs.labels import position_of
-from reflr.numerics.arrays import Floats, floats
-from reflr.plot.style import COLOURS, DASHES, MARKERS, axes_for, label, legend, require_colours
+from reflr.model import new_rows
+from reflr.numerics.arrays import Floats, dense, floats
+from reflr.plot.style import (
+    COLOURS,
+    DASHES,
+    MARKERS,
+    axes_for,
+    label,
+    legend,
+    require_colours,
+    tick_ratios,
+)
 from reflr.plot.variables import Variable, typical_offset, variables_of
 from reflr.problem import require_problem
 
@@ -42,6 +56,7 @@ def probability(
     by: str | None = None,
     at: Mapping[str, object] | None = None,
     event: object = None,
+    reference: object = None,
     offset: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -68,6 +83,9 @@ def probability(
     event : label, optional
         The class whose probability is drawn. By default it is the positive one or, for a
         multinomial or an ordinal problem, each class.
+    reference : object, optional
+        A value of ``variable``. The curve is then the odds ratio against that value, with the
+        intervals of ``table.contrast``. A multinomial model's are against its baseline class.
     offset : float, optional
         For a problem that was given a column of offsets, the one to use in place of their median.
     ax : matplotlib.axes.Axes, optional
@@ -81,7 +99,7 @@ def probability(
     ------
     InputError
         If a name, a level or a class is unknown, or there are over 7 curves or 40 levels to draw.
-        A conditional model is refused, since its probabilities are those within a set.
+        A conditional model needs a ``reference``, since its probabilities are those within a set.
 
     Examples
     --------
@@ -95,10 +113,10 @@ def probability(
     """
     require_type(table, Inference)
     require_problem(table._problem, "plot.probability")
-    if table.sets:
+    if table.sets and reference is None:
         raise InputError(
             "A conditional model has no probability to draw: a row's depends on the other rows of "
-            "its set. plot.forest draws its odds ratios."
+            "its set. Pass reference= with a value of the variable, for odds ratios against it."
         )
     variables = variables_of(table._problem)
     values = _values(variables, variable, by, {} if at is None else at)
@@ -111,7 +129,8 @@ def probability(
         )
     groups = [{}] if by is None else [{by: level} for level in values.pop(by)]
     held = {name: value for name, [value] in values.items()}
-    events = _events(table, event)
+    events = _events(table, event) if reference is None else _compared(table, event)
+    find = _predicted if reference is None else partial(_odds_ratios, {variable: reference})
     advice = "Choose one class with event=, or fewer values of by with at=."
     require_colours(len(events) * len(groups), "curves", advice)
     offset = typical_offset(table._problem) if offset is None else offset
@@ -120,12 +139,18 @@ def probability(
         rows = {each: [value] * len(across) for each, value in (held | group).items()}
         rows[variable] = across
         title = ", ".join([name] * (len(events) > 1) + _settings(group))
-        curves.append(_Curve(title, *_predicted(table, {n: rows[n] for n in variables}, offset, k)))
+        curves.append(_Curve(title, *find(table, {n: rows[n] for n in variables}, offset, k)))
     ax = axes_for(ax)
     artists = _points(ax, across, curves) if is_factor else _bands(ax, across, curves)
     subject = "each class" if len(events) > 1 else next(iter(events.values()))
-    label(ax, [variable, f"probability of {subject}"])
-    ax.set_ylim(np.clip(ax.get_ylim(), 0, 1).tolist(), auto=None)
+    if reference is None:
+        label(ax, [variable, f"probability of {subject}"])
+        ax.set_ylim(np.clip(ax.get_ylim(), 0, 1).tolist(), auto=None)
+    else:
+        label(ax, [variable, f"odds ratio of {subject}, against {variable} = {_text(reference)}"])
+        ax.axhline(1, color="black", linewidth=0.8, zorder=0)
+        ax.set_yscale("log")
+        tick_ratios(ax.yaxis)
     _note(
         ax, table.level, _settings(held) + ([] if offset is None else _settings({"offset": offset}))
     )
@@ -170,20 +195,57 @@ def _events(table: Inference, event: object) -> dict[int, str]:
     return names if table._fitted.has_each_class else {1: names[1]}
 
 
-def _predicted(
-    table: Inference, rows: dict[str, list[Any]], offset: float | None, k: int
+def _compared(table: Inference, event: object) -> dict[int, str]:
+    """The same for odds ratios, of which a baseline has none."""
+    if table._problem.ordinal:
+        if event is not None:
+            raise InputError("An ordinal model has one odds ratio for all levels. Leave out event.")
+        return {1: "a higher level"}
+    events = _events(table, event)
+    if table._problem.multinomial:
+        events.pop(table._fitted.baseline, None)
+    if not events:
+        raise InputError(f"{event!r} is the baseline, so choose another event.")
+    return events
+
+
+def _odds_ratios(
+    reference: dict[str, Any],
+    table: Inference,
+    rows: dict[str, list[Any]],
+    offset: float | None,
+    k: int,
 ) -> tuple[Floats, Floats, Floats]:
-    """The probability of class k in each row, and the ends of its interval."""
-    problem = table._problem
-    is_named = problem.feature_names is not None
+    """Those of class k in each row against the ``reference``, and the ends of their intervals."""
+    rows = {name: [*values, reference.get(name, values[0])] for name, values in rows.items()}
+    count = len(next(iter(rows.values())))
+    sets = np.zeros(count) if table.sets else None
+    with _asking_for(table, rows) as given:
+        X, offsets = new_rows(table._model, given, offset, sets)
+    found = log_odds_ratios(table._fitted, dense(X), np.broadcast_to(offsets, count), k)
+    return odds(found.estimates), odds(found.lower), odds(found.upper)
+
+
+@contextmanager
+def _asking_for(table: Inference, rows: dict[str, list[Any]]) -> Iterator[object]:
+    """The rows as the model reads them. An error says why they were asked for."""
     try:
-        found = table.predict(rows if is_named else np.transpose([*rows.values()]), offset=offset)
+        yield np.transpose([*rows.values()]) if table._problem.feature_names is None else rows
     except InputError as error:
         first = listing(_settings({name: values[0] for name, values in rows.items()}))
         raise InputError(
             f"The plot asks for a row at each point, starting at {first}. {error} To choose other "
             "values, pass at=."
         ) from None
+
+
+def _predicted(
+    table: Inference, rows: dict[str, list[Any]], offset: float | None, k: int
+) -> tuple[Floats, Floats, Floats]:
+    """The probability of class k in each row, and the ends of its interval."""
+    problem = table._problem
+    with _asking_for(table, rows) as given:
+        found = table.predict(given, offset=offset)
     if table._fitted.has_each_class:
         shape = len(problem.classes), -1
         return tuple(each.reshape(shape)[k] for each in (found.estimates, found.lower, found.upper))

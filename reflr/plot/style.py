@@ -7,6 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from reflr.errors import InputError
 from reflr.numerics.arrays import Floats
@@ -30,6 +32,17 @@ def require_colours(count: int, what: str, advice: str = "") -> None:
 def padded(values: Floats, share: float = 0.25) -> tuple[float, float]:
     margin = share * np.ptp(values) or 1.0
     return values.min() - margin, values.max() + margin
+
+
+def tick_ratios(axis: Axis) -> None:
+    """Plain numbers along a logarithmic axis."""
+    low, high = axis.get_view_interval()
+    if high / low < 300:  # a short axis would hold too few powers of ten
+        axis.set_major_locator(MaxNLocator(6) if high / low < 6 else LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(
+        FuncFormatter(lambda x, _: f"{x:.10g}" if 1e-5 < x < 1e5 else f"{x:g}")
+    )
+    axis.set_minor_formatter(NullFormatter())
 
 
 def label(ax: Axes, names: Sequence[str]) -> None:

@@ -33,7 +33,7 @@ from dataclasses import dataclass
 import numpy as np
 from flint import arb, arb_mat
 
-from reflr.numerics.balls import NEGLIGIBLE, balls, dot, midpoint, upper_root
+from reflr.numerics.balls import NEGLIGIBLE, balls, dot, each, midpoint, upper_root
 from reflr.proof.families import Balls
 from reflr.proof.intervals import Interval
 from reflr.proof.objective import BallObjective
@@ -81,10 +81,10 @@ def bound_by_ridge(
 ) -> Bound | None:
     r"""The theorem for a subset of one row :math:`x`, which needs no matrix.
 
-    With that row's score in place of the intercept, H is diagonal: the ridge :math:`\lambda` for
-    each coefficient, and the row's curvature :math:`c` for its score. So
+    With that row's score in place of the intercept, H is diagonal: the ridge :math:`\lambda_j`
+    for each coefficient, and the row's curvature :math:`c` for its score. So
 
-    .. math:: \nu^2 = \frac{\lVert g_w - x g_b \rVert^2}{\lambda} + \frac{g_b^2}{c},
+    .. math:: \nu^2 = \sum_j \frac{(g_j - x_j g_b)^2}{\lambda_j} + \frac{g_b^2}{c},
               \qquad R^2 = \frac1c
 
     With no intercept the subset is empty. The contrasts of many classes multiply H⁻¹ by I + 11ᵀ.
@@ -96,10 +96,11 @@ def bound_by_ridge(
     (c,) = one_row.least_curvatures(one_row.scores(w))
     if not (data.penalty.is_strictly_convex and data.intercepts <= (c > 0)):
         return None
-    l2 = float(data.penalty.l2[: data.columns].min())
+    roots = each(arb.sqrt, balls(data.penalty.l2[: data.columns]))
     table = data.predictor.completed(data.predictor.table(g))
     scores = one_row.family.scores_a_margin
-    deviations = np.full(data.predictor.free.shape, upper_root(scores / arb(l2)))
+    deviations = np.full(data.predictor.free.shape, arb(0))
+    deviations[:, : data.columns] = each(upper_root, scores / roots**2)
     square = row_norm = arb(0)
     if data.intercept:
         x = balls(data.rows.features()[0] * data.rows.constant)
@@ -107,8 +108,8 @@ def bound_by_ridge(
         row_norm = upper_root(scores / c)
         table = table[:, :-1] - np.outer(table[:, -1], x)
         table = table * data.predictor.free[:, :-1] if data.penalty.has_lasso else table
-        deviations[:, -1] = upper_root(scores * (1 / c + _square(x) / l2))
-    decrement = upper_root(square + _square(table.ravel()) / l2)
+        deviations[:, -1] = upper_root(scores * (1 / c + _square(x / roots)))
+    decrement = upper_root(square + _square((table / roots).ravel()))
     exact = [is_unused and entry == 0 for is_unused, entry in zip(unused, w, strict=True)]
     return _if_finite(
         Bound(

@@ -34,11 +34,15 @@ def require_room(problem: checker.Model, point: list[Fraction]) -> None:
     """Raise if the dense part of the basis would be too large. Thresholds are not in it."""
     held, centred = problem.constraints({j: x for j, x in enumerate(point) if x})
     size = problem.columns if isinstance(problem, checker.Ordinal) else problem.parameters
-    if not problem.l2 and (count := size - len(held) - len(centred)) > MOST_DENSE:
+    if not _has_full_ridge(problem) and (count := size - len(held) - len(centred)) > MOST_DENSE:
         raise InputError(
-            f"With no l2, a proof file has at most {MOST_DENSE} parameters that are not zero, but "
-            f"the optimum has {count:,}. Use certify, or add an l2."
+            f"Unless every column has an l2, a proof file has at most {MOST_DENSE} parameters that "
+            f"are not zero, but the optimum has {count:,}. Use certify, or add an l2."
         )
+
+
+def _has_full_ridge(problem: checker.Model) -> bool:
+    return all(l2 for l2, _ in problem.penalties)
 
 
 def witness(problem: checker.Model, values: list[Fraction], bits: int) -> dict[str, Any]:
@@ -58,7 +62,7 @@ def witness(problem: checker.Model, values: list[Fraction], bits: int) -> dict[s
         del free[place]
         for j in free.keys() & anchor.v.keys():  # each coefficient leaves the anchors as they are
             free[j][place] = -anchor.v[j] / anchor.v[place]
-    is_wide = problem.l2 and len(free) > MOST_DENSE_WITH_RIDGE
+    is_wide = _has_full_ridge(problem) and len(free) > MOST_DENSE_WITH_RIDGE
     found = search.by_ridge(free) if is_wide else None
     if not found and len(free) <= MOST_DENSE:
         found = search.by_sample(list(free.values()), anchors)
@@ -131,10 +135,9 @@ class _Search:
         """
         problem = self.problem
         if max(free) < problem.columns or problem.width == problem.columns:
-            step = _power_above(1 / problem.l2)
-            return [], [combined([(step, v)]) for v in free.values()]
+            steps = (_power_above(1 / problem.penalty(j)[0]) for j in free)
+            return [], [combined([each]) for each in zip(steps, free.values(), strict=True)]
         classes = len(problem.classes)
-        step = classes * _power_above(1 / (problem.l2 * classes**2))
         by_row = map(self._pairs, range(problem.units))
         pairs = max(by_row, key=lambda pairs: min(pair.curvature for pair in pairs))
         if not all(pair.curvature for pair in pairs):
@@ -152,6 +155,7 @@ class _Search:
         for place in free:
             k, j = divmod(place, problem.width) if problem.multinomial else (1, place)
             if j < problem.columns:
+                step = classes * _power_above(1 / (problem.penalty(j)[0] * classes**2))
                 back = intercept(k, -x[j] * step / classes) if j in x else {}
                 directions.append({place: step} | back)
         return pairs, directions
@@ -205,9 +209,9 @@ class _Search:
     def _roots(self, pairs: list[_Pair], free: list[Vector]) -> AnyArray:
         """B such that BᵀB is the Hessian of the pairs and the ridge, among the free directions."""
         problem = self.problem
-        penalised = {j for v in free for j in v if j % problem.width < problem.columns}
+        moved = {j for v in free for j in v}
         terms = [(pair.curvature, pair.v) for pair in pairs]
-        terms += [(problem.l2, {j: ONE}) for j in penalised if problem.l2]
+        terms += [(l2, {j: ONE}) for j in moved if (l2 := problem.penalty(j)[0])]
         B = np.full((len(terms), len(free)), arb(0))
         for row, (c, v) in zip(B, terms, strict=True):
             row[:] = [ball(checker.dot(direction, v)) for direction in free]

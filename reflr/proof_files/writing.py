@@ -120,7 +120,7 @@ def _candidates(
     from reflr.proof_files.witness import require_room, witness
 
     data = problem.observations
-    if not data.penalty.is_coercive and MOST_WIDE_ROWS < as_read.rank < as_read.width:
+    if not data.penalty.is_present and MOST_WIDE_ROWS < as_read.rank < as_read.width:
         yield {"kind": "dependence", "relations": [], "slack": NO_SLACK}, {}
     try:
         for spare in SPARE_DIGITS:
@@ -141,7 +141,7 @@ def _candidates(
         for slack in _slacks(with_entry_slack(data), found, error.up_to_rounding):
             yield claim | {"slack": slack}, {}
     except RankDeficientError as error:
-        if data.penalty.is_coercive:
+        if data.penalty.is_present and not error.relations:  # a lasso's tie
             raise
         found = [_with_thresholds(median_low, v, data) for v in error.relations[:MOST_RELATIONS]]
         claim = {"kind": "dependence", "relations": [*map(_whole, found)]}

@@ -1,1 +1,7 @@
-"""Choosing among models: the optimum along a path of penalties."""
+"""Choosing among models, and judging one.
+
+- ``path`` and ``screening``: the optimum at each of many strengths of a penalty.
+- ``units``: what folds and resamples are drawn from.
+- ``cross_validation``: the strength that predicts best.
+- ``validation`` and ``performance``: how well a model will predict new rows.
+"""

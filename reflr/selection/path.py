@@ -9,7 +9,7 @@ import numpy as np
 from reflr.display import Printable, Table, counted
 from reflr.display.progress import shows_progress, tracked
 from reflr.errors import InputError
-from reflr.fitting.api import fit, fit_from, model_of, objective_for, with_relations_for_a_lasso
+from reflr.fitting.api import fit, fit_near, model_of, objective_for, ready_for_a_lasso
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.solve import accurate_solution, first_solution
 from reflr.inputs.containers import as_array
@@ -132,31 +132,32 @@ def penalty_path(
         raise InputError(f"{name} must be a list of strengths, but has shape {values.shape}.")
     strengths = row_weights(values, name, len(values))
     strongest_first = np.argsort(-strengths)
-    fits = tracked(_fits(problem, name, strengths[strongest_first].tolist()), len(strengths))
+    fits = tracked(optima_along(problem, name, strengths[strongest_first].tolist()), len(strengths))
     models = dict(zip(strongest_first.tolist(), fits, strict=True))
     return PenaltyPath(name, read_only(strengths), tuple(models[k] for k in sorted(models)))
 
 
-def _fits(problem: Problem, name: str, falling: list[float]) -> Iterator[Model]:
-    """Which of many optima a warm start finds is chance, so there ``fit`` chooses."""
+def optima_along(problem: Problem, name: str, falling: list[float]) -> Iterator[Model]:
+    """The model that ``fit`` would give at each of these strengths."""
     screening = near = None
     if name == "l1" and not problem.remainders:
-        data = with_relations_for_a_lasso(problem.with_penalty(l1=1).data)
+        data = ready_for_a_lasso(problem.with_penalty(l1=1).data)
         screening = Screening(data.map(attrgetter("observations")))
     for strength in falling:
         here = problem.with_penalty(**{name: strength})
         if screening and strength:
             model = model_of(here, *screening.optimum_at(strength))
+            model = model if model.unique else fit(here)  # as for any warm start
         else:
-            model = fit_from(here.data, near)
+            model = fit_near(here, near)
         near = model.parameters(here)
-        yield model if model.unique else fit(here)
+        yield model
 
 
 @np.errstate(all="ignore")
 def _default_strengths(problem: Problem) -> Floats:
     """The first is a little above the steepest slope at zero, where a coefficient would tie."""
-    objective = objective_for(problem.with_penalty(l1=1).data)
+    objective = objective_for(ready_for_a_lasso(problem.with_penalty(l1=1).data))
     zeros = np.zeros(objective.predictor.free.shape)
     empty = ActiveSet(objective, objective.base_rate(), zeros)
     solution = accurate_solution(first_solution(empty.smooth, empty.scores.theta))

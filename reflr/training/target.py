@@ -15,10 +15,10 @@ from reflr.fitting.existence.check import with_true_relations
 from reflr.fitting.existence.dependence import relations
 from reflr.model import Model
 from reflr.models import Softmax
-from reflr.numerics.arrays import EPSILON, Floats, Indices, dense, floats, with_ones
+from reflr.numerics.arrays import EPSILON, Floats, Indices, dense, floats, widened, with_ones
 from reflr.numerics.rank import spanning_columns
 from reflr.objective import MeanObjective
-from reflr.problem import Problem, altered
+from reflr.problem import Problem, with_terms
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,9 @@ class Target:
 class Optima:
     """One optimum, and whether it is the only one. All optima predict alike.
 
-    With no penalty, the others differ from it by combinations of the columns of ``null_space``,
-    which has a row for each term. Those relations may hold only ``up_to_rounding``.
+    Where unpenalised columns are dependent, the others differ from it by combinations of the
+    columns of ``null_space``, which has a row for each term. Those relations may hold only
+    ``up_to_rounding``.
     """
 
     one: Floats
@@ -69,12 +70,17 @@ def optima_of(data: Data[Problem], solve: Callable[[Data[Problem]], Model] | Non
         model = solve(data) if solve else fit_from(data, None)
         return Optima(model.parameters(data.sample), model.unique, np.zeros((rows.width, 0)))
     except RankDeficientError as error:
-        if rows.penalty.is_coercive:
+        free, names = rows.penalty.unpenalised, data.sample.term_names
+        if not {*error.columns} <= {names[j] for j in free}:  # a lasso's tie, which has no proof
             raise
         up_to_rounding = error.up_to_rounding
     data = with_true_relations(data)
-    is_wide = data.is_whole and isinstance(rows.family, Softmax) and rows.distinct_rows < rows.width
-    kept, null_space = (_surplus_columns if is_wide else _related_columns)(data.sample)
+    is_wide = data.is_whole and isinstance(rows.family, Softmax) and rows.distinct_rows < len(free)
+    kept, vectors = (_surplus_columns if is_wide else _related_columns)(
+        with_terms(free, data.sample)
+    )
+    kept = np.delete(np.arange(rows.width), np.delete(free, kept))
+    null_space = widened(vectors.T, free, rows.width).T
     table = np.zeros(rows.predictor.free.shape)
     if len(kept):
         inner = optima_of(data.map(partial(with_terms, kept)), solve)
@@ -83,21 +89,6 @@ def optima_of(data: Data[Problem], solve: Callable[[Data[Problem]], Model] | Non
         further[kept] = inner.null_space
         null_space = np.hstack([null_space, further])
     return Optima(table.ravel(), False, null_space, up_to_rounding)
-
-
-def with_terms(terms: Indices, problem: Problem) -> Problem:
-    """The problem on some of its terms, in ascending order. The intercept counts as the last."""
-    data = problem.observations.keep(terms)
-    columns, names = terms[: data.columns], problem.term_names
-    return altered(
-        problem,
-        X=problem.X if data.columns == problem.X.shape[1] else problem.X[:, columns],
-        intercept=data.intercept,
-        feature_names=tuple(names[j] for j in columns),
-        observations=data,
-        remainders=None,
-        source=None,
-    )
 
 
 def _related_columns(problem: Problem) -> tuple[Indices, Floats]:

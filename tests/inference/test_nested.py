@@ -50,9 +50,9 @@ def test_firths_test_is_for_two_classes():
 
 
 @pytest.mark.parametrize("name", ["clusters", "strata", "sampling_weight"])
-def test_rows_that_are_not_independent_are_sent_to_term_tests(name):
+def test_rows_that_are_not_independent_are_sent_to_a_wald_test(name):
     X, y = sample(0)
-    with pytest.raises(InputError, match=f"not valid with {name}.*term_tests"):
+    with pytest.raises(InputError, match=f"not valid with {name}.*Wald test"):
         statistic(X[:, 0], X, y, **{name: 1 + np.arange(40) % 5})
 
 

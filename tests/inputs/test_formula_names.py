@@ -54,7 +54,7 @@ def test_dotted_names_and_keywords_need_no_quotes():
         ("age * age", r"write I\(age\*\*2\)"),
         ("age - offset(w)", "cannot be taken away"),
         ("age + (1 | region)", "pass clusters="),
-        ("factor(grade)", r"Write C\(x\)"),
+        ("rcs(grade, 3)", r"Write ns\(x"),
         ("poly(grade, 3)", "needs 4 distinct values, but grade has 3"),
         ("C(grade, Treatment('2'))", "Write 2"),
         ("region.map({'south': 's', 'north': 'n'})", "no value in row 2, where region = 'east'"),

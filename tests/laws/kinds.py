@@ -95,6 +95,12 @@ def spoiled(name, value, words):
     return edit
 
 
+def with_factors(case, _):
+    """The first of several columns goes free, and the others are standardised."""
+    factors = [0, 1, 0.5, 2][: case.X.shape[1]] if case.X.shape[1] > 1 else [3]
+    return replace(case, options=case.options | {"penalty_factor": factors, "standardize": True})
+
+
 def of_one_class(case, _):
     return replace(case, y=0 * case.y, fault="one class")
 
@@ -115,6 +121,7 @@ KINDS = {
     "offset": Kind("offset", {"offset": True}),
     "ridge": Kind("l2", {"l2": True}),
     "lasso": Kind("l1", {"l1": True}),
+    "unequal penalties": Kind("l2 columns", {"l2": True}, with_factors),
     "no intercept": Kind("intercept", {"intercept": False}),
     "raw units": Kind("columns", {"raw_units": True}),
     "many zeros": Kind("zeros", {"sparse": True}),

@@ -1,8 +1,8 @@
 # Reads the files that it is given, and then serves calls of their functions until its input closes.
 # A request is a line of JSON, and so is its reply. The first line names any missing packages.
 
-needed <- c("jsonlite", "ordinal", "sandwich", "survey", "survival")
-lacking <- needed[!vapply(needed, requireNamespace, TRUE, quietly = TRUE)]
+needed <- c("glmnet", "jsonlite", "ordinal", "pROC", "rms", "sandwich", "survey", "survival")
+lacking <- needed[!nzchar(vapply(needed, function(name) system.file(package = name), ""))]
 writeLines(paste(lacking, collapse = ", "))
 if (length(lacking)) quit()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-DEBIAN_PACKAGES = "r-cran-jsonlite r-cran-ordinal r-cran-sandwich r-cran-survey r-cran-survival"
+DEBIAN_PACKAGES = "r-cran-{glmnet,jsonlite,ordinal,proc,rms,sandwich,survey,survival}"
 
 
 @contextmanager

@@ -197,6 +197,21 @@ def effects(container, case):
     return quantities(found, np.where(is_change, 1, np.resize(spreads, len(is_change))))
 
 
+def ratios(container, case):
+    table = wald_table(container, case)
+    ends = np.quantile(case.X[case.weights > 0, 0], [0, 1])
+    return quantities(table.effects(case.names[0], between=ends, scale="odds ratio"))
+
+
+def margins(container, case):
+    middle = np.median(case.X[case.weights > 0, -1])
+    return quantities(wald_table(container, case).margins({case.names[-1]: middle}))
+
+
+def joint_test(container, case):
+    return fields(wald_table(container, case).test(case.names), "statistics df")
+
+
 def contrast(container, case):
     table = wald_table(container, case)
     return quantities(table.contrast({"first": {table.names[0]: sizes(case)[0]}}))
@@ -304,6 +319,9 @@ VERBS = {
     "table.predict": Verb(table_predict, NO_TABLE),
     "table.predict of arrays": Verb(table_predict_arrays, NO_TABLE),
     "effects": Verb(effects, (*NO_TABLE, Refusal("no marginal effects", having("matched")))),
+    "odds ratios": Verb(ratios, NO_TABLE),
+    "margins": Verb(margins, (*NO_TABLE, Refusal("no standardised", having("matched")))),
+    "joint test": Verb(joint_test, NO_TABLE),
     "contrast": Verb(contrast, NO_TABLE),
     "term_tests": Verb(term_tests, NO_TABLE),
     "robust term_tests": Verb(partial(term_tests, errors="robust"), NO_TABLE),

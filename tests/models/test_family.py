@@ -23,7 +23,7 @@ pytestmark = pytest.mark.parametrize(
 
 def predictor_of(family):
     """With a term for each row, so that scores can stand for a table."""
-    return family.predictor(Penalty.uniform(ROWS, intercepts=0))
+    return family.predictor(Penalty.on_columns(ROWS, intercepts=0))
 
 
 def draw(family, seed):

@@ -8,7 +8,7 @@ from reflr.models import Penalty
 
 @pytest.mark.parametrize("intercept", [False, True])
 def test_a_uniform_penalty_spares_only_the_intercept(intercept):
-    penalty = Penalty.uniform(2, intercept, l2=3, l1=5)
+    penalty = Penalty.on_columns(2, intercept, l2=3, l1=5)
     assert penalty.l2.tolist() == [3, 3] + [0] * intercept
     assert penalty.l1.tolist() == [5, 5] + [0] * intercept
 

@@ -210,9 +210,9 @@ def test_each_condition_is_required_just_where_the_manual_says(name):
     for proof in proofs:
         frame = frame_of(proof)
         nu, R, least, radii, steepest = by_the_manual(proof, probabilities_of(frame))
-        l1 = frame.problem.l1
+        l1 = frame.problem.penalty(0)[1]
         keeps_signs = all(
-            radii[j] < abs(x) for j, x in frame.point.items() if j in frame.coefficients
+            radii[j] < abs(x) for j, x in frame.point.items() if frame.problem.penalty(j)[1]
         )
         holds = least >= 1 and 4 * nu * R <= 1 and (not l1 or (keeps_signs and steepest < l1))
         proof["claim"]["intervals"] = [["-99", "99"]] * len(radii)
@@ -398,9 +398,9 @@ def test_the_oracle_tells_a_false_interval_and_the_radii_hold_the_optimum(name):
 ODD = [[f"1/{3**8000 + 4 * m + k}" for k in range(4)] for m in range(9)]
 FAULTS = [
     ("grouped", {"format": "reflr-vectors"}, "not a proof file"),
-    ("grouped", {"version": 3}, "only versions 1 and 2"),
+    ("grouped", {"version": 4}, "only versions 1 to 3"),
     ("grouped", {"version": 2}, "belongs to version 1"),
-    ("grouped", {"version": True}, "only versions 1 and 2"),
+    ("grouped", {"version": True}, "only versions 1 to 3"),
     ("grouped", {"witness": GONE}, "the file needs just"),
     ("grouped", {"problem__weight": []}, "problem needs just"),
     ("grouped", {"claim__kind": ["optimum"]}, "no known kind"),

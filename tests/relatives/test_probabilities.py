@@ -172,7 +172,7 @@ def test_what_a_table_cannot_answer_is_refused_by_name():
     X, y, unit = matched_sample(np.random.default_rng(0), 30)
     table = infer(Problem(X, y, matched=unit), intervals="wald")
     for call, message in (
-        (table.effects, "conditional model has no marginal effects.*odds_ratios"),
+        (table.effects, "conditional model has no marginal effects.*odds ratio"),
         (lambda: table.predict(X), "Pass matched="),
         (lambda: table.predict(X[:2], matched=unit), "lengths differ"),
         (lambda: infer(Problem(X, y)).predict(X, matched=unit), "fitted to matched sets"),

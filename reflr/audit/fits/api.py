@@ -47,6 +47,7 @@ class FitReport(Printable):
     cause : str or None
         ``None`` if ``ok``. Another problem was solved: ``"penalty scale"``,
         ``"intercept penalised"``, ``"standardised columns"``, ``"weights ignored"``,
+        ``"penalty factors ignored"``,
         ``"class weights"``, ``"offset ignored"``, ``"row left out"``, ``"labels flipped"``,
         ``"no intercept"``, ``"one against the rest"``, ``"levels sorted"``, ``"sets ignored"``,
         ``"dummy for each set"`` or ``"ties approximated"``. The numbers were handled wrongly:

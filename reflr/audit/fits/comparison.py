@@ -12,7 +12,7 @@ from reflr.audit.fits.nearest_lasso import nearest_lasso_optimum
 from reflr.audit.fits.predictions import PredictionErrors, prediction_errors
 from reflr.data.data import Data
 from reflr.errors import ConvergenceError, InputError, RankDeficientError
-from reflr.fitting.api import certify, objective_for, with_relations_for_a_lasso
+from reflr.fitting.api import certify, objective_for, ready_for_a_lasso
 from reflr.fitting.conversion import fit_as_given
 from reflr.fitting.lasso import solve as lasso
 from reflr.model import Model
@@ -45,11 +45,12 @@ class Comparison:
         intended, given, optima = self.intended, self.given, self.optima
         if not np.isfinite(given).all():
             return optima.one
+        one = _along_null_space(intended, given, optima) if optima.null_space.size else optima.one
         if not intended.problem.l1:
-            return optima.one if optima.unique else _along_null_space(intended, given, optima)
-        if optima.unique and intended.digits(given, optima.one).min() >= self.wanted:
-            return optima.one
-        return nearest_lasso_optimum(intended.data, given, optima.one, optima.unique)
+            return one
+        if optima.unique and intended.digits(given, one).min() >= self.wanted:
+            return one
+        return nearest_lasso_optimum(intended.data, given, one, optima.unique)
 
     @cached_property
     def digits(self) -> Floats:
@@ -82,9 +83,9 @@ class Comparison:
 
     def is_tied_up_to_rounding(self) -> bool:
         """Of a problem with many optima, whether it has them only up to rounding."""
-        if self.optima.unique or not self.intended.problem.l1:
+        if self.optima.unique or self.optima.null_space.size:
             return self.optima.unique or self.optima.up_to_rounding
-        found = lasso.optimum(objective_for(with_relations_for_a_lasso(self.intended.data)))
+        found = lasso.optimum(objective_for(ready_for_a_lasso(self.intended.data)))
         return found.is_level or not all(move.exact for move in found.moves)
 
     @property

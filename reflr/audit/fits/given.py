@@ -84,7 +84,7 @@ def _by_class(problem: Problem, w: Floats, b: Floats) -> Floats:
         raise InputError(f"The problem has no intercept, but {b} was given.")
     table = np.column_stack([w, np.resize(b, len(w))])[:, : len(problem.term_names)]
     # Adding one number to a term of every class changes nothing, unless a penalty acts on it.
-    is_free = np.arange(table.shape[1]) >= (shape[1] if problem.l2 or problem.l1 else 0)
+    is_free = np.isin(np.arange(table.shape[1]), problem.in_memory.observations.penalty.unpenalised)
     shift = table.mean(axis=0)
     is_rounding = np.abs(shift) <= EPSILON * np.abs(table).max(axis=0)
     return floats((table - np.where(is_free & ~is_rounding, shift, 0.0)).ravel())

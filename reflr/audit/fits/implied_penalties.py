@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reflr.audit.fits.measures import residuals, scores
+from reflr.audit.fits.measures import residuals
 from reflr.data.rows import BLOCK_ENTRIES
 from reflr.limits import MOST_CERTIFIED_PARAMETERS
-from reflr.numerics.arrays import Floats, Mask, floats
+from reflr.numerics.arrays import Floats, floats
 from reflr.numerics.factors import cholesky, triangles_solve
 from reflr.optimizers.subroutines import solve
 from reflr.problem import Problem
@@ -22,7 +22,7 @@ DAMPING = 1e-10  # of the Hessian's diagonal: enough to solve where classes or c
 def derivatives_of(given: Floats, chunk: Problem) -> Floats:
     """The gradient of one chunk's loss and, in the rows below, its Hessian if that is small."""
     data = chunk.observations
-    z, weights = scores(data, given), data.weights()
+    z, weights = data.scores(given), data.weights()
     gradient = data.rows.sums(residuals(data, z)).reshape(1, -1)
     if len(given) > MOST_CERTIFIED_PARAMETERS:
         return gradient
@@ -40,13 +40,13 @@ class Stationarity:
 
     Attributes:
         derivatives: :func:`derivatives_of`, summed over the chunks.
-        penalised: Which parameters the penalty acts on.
+        units: A row for l2 and one for l1, with what multiplies it in each parameter.
         l2, l1: The problem's own strengths.
     """
 
     given: Floats
     derivatives: Floats
-    penalised: Mask
+    units: Floats
     l2: float
     l1: float
 
@@ -57,12 +57,13 @@ class Stationarity:
 
     def penalties(self, points: Floats) -> Floats:
         """The problem's own, at each row of parameters."""
-        sizes = np.abs(points[:, self.penalised])
-        return floats(((self.l2 / 2 * sizes + self.l1) * sizes).sum(axis=1))
+        penalised = self.units[1] > 0
+        sizes, (l2, l1) = np.abs(points[:, penalised]), self.units[:, penalised]
+        return floats(((self.l2 * l2 / 2 * sizes + self.l1 * l1) * sizes).sum(axis=1))
 
     def downhill(self) -> Floats:
         """Points whose objective may be lower: 0, and some along Newton's step in one orthant."""
-        w, l2, l1 = self.given, self.l2 * self.penalised, self.l1 * self.penalised
+        w, l2, l1 = self.given, self.l2 * self.units[0], self.l1 * self.units[1]
         g = self.derivatives[0] + l2 * w
         g += np.where(w, l1 * np.sign(w), -g.clip(-l1, l1))
         moves, step = (g != 0) | (w != 0), np.zeros(len(w))
@@ -90,9 +91,9 @@ class Stationarity:
 
     def _solved(self, start: Floats, freedom: Floats) -> Floats:
         """The best (l2, l1) = start + freedom · t, by least squares, through H⁻¹ if H is known."""
-        given, penalised = self.given, self.penalised
+        given, penalised = self.given, self.units[1] > 0
         used = ~(penalised & (given == 0) & freedom[1].any())  # a kink cancels any small slope
-        slopes = (penalised * [given, np.sign(given)]).T[used]
+        slopes = (self.units * [given, np.sign(given)]).T[used]
         left = self.derivatives[0, used] + slopes @ start
         pulls = slopes @ freedom
         if not pulls.any():
@@ -107,7 +108,7 @@ class Stationarity:
         H = self.derivatives[1:][used][:, used]
         pair = np.array([self.l2, self.l1])
         for _ in range(REFINEMENTS):
-            with_ridge = H + np.diag(pair[0] * penalised[used])
+            with_ridge = H + np.diag(pair[0] * self.units[0, used])
             pair = nearest(np.column_stack([_solve(with_ridge, pull) for pull in pulls.T]))
         return pair
 

@@ -1,6 +1,6 @@
 """The problem that was meant, and the sums over its rows that every part of an audit reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,56 +8,11 @@ from scipy.special import entr
 
 from reflr.audit.fits.measures import loss_of
 from reflr.data.data import Data
-from reflr.data.sparse import rows_of
-from reflr.data.spreads import spreads
-from reflr.models import Softmax
+from reflr.inputs.moments import Moments, moments_of
 from reflr.numerics.arrays import Floats, floats
-from reflr.problem import Problem, sample_weights
+from reflr.problem import Problem
 
 EXACT_DIGITS = 16.0  # what an exact float64 number is said to have
-
-
-@dataclass(frozen=True)
-class Moments:
-    """The weight and the rows in each class, and each column's weighted mean and deviation."""
-
-    class_weights: Floats
-    class_counts: Floats
-    means: Floats
-    deviations: Floats
-
-    @property
-    def weight(self) -> float:
-        return float(self.class_weights.sum())
-
-    def __add__(self, other: "Moments") -> "Moments":
-        """The pooled variance of Chan, Golub and LeVeque, by roots so that no square overflows."""
-        shares = floats([self.weight, other.weight]) / (self.weight + other.weight)
-        a, b = np.sqrt(shares)
-        gap = other.means - self.means
-        return Moments(
-            self.class_weights + other.class_weights,
-            self.class_counts + other.class_counts,
-            self.means + shares[1] * gap,
-            np.hypot.reduce([a * self.deviations, b * other.deviations, a * b * gap]),
-        )
-
-
-@np.errstate(all="ignore")
-def moments_of(chunk: Problem) -> Moments:
-    """Those of one chunk. A constant column's mean is exact, so that chunks agree on it."""
-    data = chunk.observations
-    if not isinstance(data.family, Softmax):  # whose observations are not the user's rows
-        weights = sample_weights(chunk)
-        data = replace(data, rows=rows_of(chunk.X, True), y=chunk.y, weight_factors=(weights,))
-        data = replace(data, source=None, offset=None).take(np.flatnonzero(weights))
-    data = data.with_ones()
-    y, weights, classes = data.y.astype(np.intp), data.weights(), len(chunk.classes)
-    deviations = spreads(data)
-    means = data.rows.sums(weights[None] / weights.sum())[0, :-1]
-    means = np.where(deviations, means, data.rows.features(slice(1))[0])
-    totals = (floats(np.bincount(y, each, classes)) for each in (weights, None))
-    return Moments(next(totals), next(totals), means, deviations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +38,12 @@ class Intended:
     def penalties(self) -> tuple[float, float]:
         """``l2`` and ``l1``."""
         return self.problem.l2, self.problem.l1
+
+    @property
+    def mean_factor(self) -> float:
+        """The mean of the columns' ``penalty_factor``."""
+        factors = self.problem.penalty_factor
+        return 1.0 if factors is None else float(factors.mean())
 
     @cached_property
     def rows(self) -> int:

@@ -36,12 +36,6 @@ def excess_loss(data: Data[Problem], given: Floats, optimum: Floats) -> tuple[fl
     return float(excess), float(sums[1])
 
 
-def scores(data: Observations, parameters: Floats) -> Floats:
-    """With one row a score, as the family takes them."""
-    z = data.rows.times(parameters.reshape(-1, data.width))
-    return data.family.normalised(z if data.offset is None else z + data.offset, data.y)
-
-
 def residuals(data: Observations, z: Floats) -> Floats:
     """Each row's, times its weight."""
     return data.weights() * data.family.residuals(z, data.y)
@@ -49,14 +43,13 @@ def residuals(data: Observations, z: Floats) -> Floats:
 
 def loss_of(parameters: Floats, chunk: Problem) -> float:
     """That of one chunk's rows."""
-    data = chunk.observations
-    return float(data.weights() @ data.family.losses(scores(data, parameters), data.y))
+    return chunk.observations.loss(parameters)
 
 
 def gradient_of(parameters: Floats, chunk: Problem) -> Floats:
     """That of the same loss, as a table."""
     data = chunk.observations
-    return data.rows.sums(residuals(data, scores(data, parameters)))
+    return data.rows.sums(residuals(data, data.scores(parameters)))
 
 
 def penalty_of(parameters: Floats, problem: Problem) -> tuple[float, Floats]:
@@ -70,7 +63,7 @@ def penalty_of(parameters: Floats, problem: Problem) -> tuple[float, Floats]:
 def _rise(error: Floats, optimum: Floats, chunk: Problem) -> Floats:
     """The loss's rise above its tangent, the weight, and for a lasso the gradient there."""
     data = chunk.observations
-    z, weights = scores(data, optimum), data.weights()
+    z, weights = data.scores(optimum), data.weights()
     rise = data.family.divergence(z, data.y)(data.rows.times(data.predictor.centred(error)))
     gradient = data.rows.sums(residuals(data, z)) if data.penalty.has_lasso else np.empty(0)
     return np.append([weights @ np.maximum(rise, 0), weights.sum()], gradient)

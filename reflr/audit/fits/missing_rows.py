@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from reflr.audit.fits.intended import Intended
-from reflr.audit.fits.measures import penalty_of, residuals, scores
+from reflr.audit.fits.measures import penalty_of, residuals
 from reflr.numerics.arrays import Floats, Indices, floats
 from reflr.problem import Problem
 
@@ -45,6 +45,6 @@ def likeliest_missing_rows(intended: Intended, given: Floats) -> tuple[int, int]
 def _slopes(given: Floats, direction: Floats, chunk: Problem) -> tuple[Indices, Floats]:
     """The numbers of the rows that take part, and the slope of each one's loss."""
     data = chunk.observations
-    slopes = (residuals(data, scores(data, given)) * data.rows.times(direction)).sum(axis=0)
+    slopes = (residuals(data, data.scores(given)) * data.rows.times(direction)).sum(axis=0)
     rows, places = np.unique(data.sources(), return_inverse=True)
     return chunk.first_row + rows, floats(np.bincount(places, slopes))

@@ -27,6 +27,7 @@ STRENGTH_SLIPS: dict[str, StrengthRule] = {
     "is 1 whatever was asked for, like scikit-learn's unasked default C=1": lambda s, of: 1.0,
     "is left out": lambda s, of: 0.0,
     "is inverted, as when it is taken for scikit-learn's C": lambda s, of: s and 1 / s,
+    "is divided by the mean penalty_factor, as glmnet does": lambda s, of: s / of.mean_factor,
 }
 """What the usual slips make of a strength s, the likeliest first."""
 

@@ -20,18 +20,17 @@ from reflr.audit.fits.approximations import (
     optimum_near,
     with_dummies,
 )
-from reflr.audit.fits.intended import Intended, Moments, moments_of
+from reflr.audit.fits.intended import Intended
 from reflr.audit.fits.missing_rows import likeliest_missing_rows
 from reflr.data.data import Data
 from reflr.data.sparse import rows_of
 from reflr.display import listing
 from reflr.errors import ReflrError
-from reflr.inputs.features import Features
-from reflr.inputs.reading import Known, Options, read_inputs
-from reflr.models import Binomial
+from reflr.inputs.moments import Moments, moments_of
+from reflr.models import Binomial, PenaltyFactors
 from reflr.numerics.arrays import Floats, Indices, floats, matrix, with_ones
-from reflr.problem import Problem, altered, renamed
-from reflr.training.target import optima_of, with_terms
+from reflr.problem import Problem, altered, penalised, read_again, renamed, with_terms
+from reflr.training.target import optima_of
 
 LOOSE_SHARE = 0.04  # of the excess loss: a fifth of the distance to the optimum may be left
 ANY_ROW = 1e7  # of many rows, some row nearly explains anything, so the match must be all but exact
@@ -46,6 +45,7 @@ class MistakenProblem:
         given: The parameters in its terms.
         change: What it makes of a chunk of the intended problem.
         penalty: Its ``l2`` and ``l1``, if those differ.
+        factors: Its penalty factors and standard deviations, if those differ.
         optimum: Its optimum, if that is known without a fit.
         reweights: Whether the change is to ``sample_weight``, and may take rows out or in.
         keeps_intercept: Whether any unpenalised intercept is still one.
@@ -57,6 +57,7 @@ class MistakenProblem:
     given: Floats
     change: Callable[[Problem], Problem] = lambda chunk: chunk
     penalty: tuple[float, float] | None = None
+    factors: PenaltyFactors | None = None
     optimum: Floats | None = None
     reweights: bool = False
     keeps_intercept: bool = True
@@ -68,6 +69,8 @@ class MistakenProblem:
         return changed.map(self._penalised)
 
     def _penalised(self, chunk: Problem) -> Problem:
+        if self.factors:
+            chunk = penalised(chunk, factors=self.factors)
         if self.penalty is None:
             return chunk
         same_columns = altered(chunk, source=None)  # a formula would bring back what it left out
@@ -146,7 +149,7 @@ def _threshold_increments(intended: Intended, given: Floats, optimum: Floats) ->
 
 def _sets_ignored(intended: Intended, given: Floats, optimum: Floats) -> Forms:
     with suppress(ReflrError):
-        pooled = intended.data.map(partial(_read_again, intercept=True, matched=None))
+        pooled = intended.data.map(partial(read_again, intercept=True, matched=None))
         theirs = optima_of(pooled).one[: intended.columns]
         said = "of an ordinary logistic regression, with one intercept for all the sets"
         yield MistakenProblem(said, given, optimum=theirs)
@@ -223,6 +226,10 @@ def _standardised_columns(intended: Intended, given: Floats, optimum: Floats) ->
     problem, bases = intended.problem, [intended.moments]
     if not intended.moments.deviations.any():  # centred, constants are 0, and any numbers fit them
         return
+    raw = replace(problem.factors, deviations=None)
+    if problem.standardize:
+        yield MistakenProblem("with the penalty acting on raw columns", given, factors=raw)
+    in_units = partial(MistakenProblem, factors=raw)
     if problem.sample_weight is not None:
         bases.append(intended.data.reduce(_unweighted_moments, weightless=True))
     for moments in bases:
@@ -230,12 +237,19 @@ def _standardised_columns(intended: Intended, given: Floats, optimum: Floats) ->
             scale = np.where(moments.deviations > 0, moments.deviations * correction, 1)
             if not problem.in_memory.observations.rows.is_sparse:
                 said = "on standardised columns, and in those units"
-                yield MistakenProblem(said, given, partial(_standardised, moments.means, scale))
+                yield in_units(said, given, partial(_standardised, moments.means, scale))
             scaled = partial(_standardised, None, scale)
-            yield MistakenProblem("on scaled columns, and in those units", given, scaled)
+            yield in_units("on scaled columns, and in those units", given, scaled)
             rescaled = intended.table(given) * np.append(scale, [1.0] * intended.intercepts)
             said = "with the penalty acting on standardised columns, as in glmnet"
-            yield MistakenProblem(said, rescaled.ravel(), scaled)
+            if problem.standardize:
+                said = "with standard deviations that have other weights, or another divisor"
+            yield in_units(said, rescaled.ravel(), scaled)
+
+
+def _factors_ignored(intended: Intended, given: Floats, optimum: Floats) -> Forms:
+    factors = replace(intended.problem.factors, given=None)
+    yield MistakenProblem("with a penalty_factor of 1 on every column", given, factors=factors)
 
 
 def _one_against_the_rest(intended: Intended, given: Floats, optimum: Floats) -> Forms:
@@ -293,6 +307,7 @@ SLIPS = {
     ),
     "class weights": UsualSlip(_class_weights, _is_softmax, 1e-3, looks_unfinished=True),
     "standardised columns": UsualSlip(_standardised_columns),
+    "penalty factors ignored": UsualSlip(_factors_ignored, lambda p: p.penalty_factor is not None),
     "one against the rest": UsualSlip(_one_against_the_rest, lambda p: p.multinomial, stacks=False),
     "intercept lost": UsualSlip(_intercept_lost, _has_intercept, share=0.5, stacks=False),
     "row left out": UsualSlip(_row_left_out, stacks=False),
@@ -318,25 +333,12 @@ def with_penalised_intercept(problem: Problem, value: float = 1.0) -> Problem:
     """The intercept as one more column, which holds ``value`` and is penalised like the rest."""
     X = with_ones(problem.X) * np.append(np.ones(problem.X.shape[1]), value)
     last = problem.term_names[-1] + ("" if value == 1 else f" / {value:g}")
-    return renamed(_read_again(problem, False, X=X), [*problem.term_names[:-1], last])
+    return renamed(read_again(problem, False, X=X), [*problem.term_names[:-1], last])
 
 
 def balancing(totals: Floats) -> Floats:
     """The factor for each class that makes these totals equal."""
     return floats(totals.sum() / (len(totals) * totals))
-
-
-def _read_again(chunk: Problem, intercept: bool, **changes: object) -> Problem:
-    """The chunk with some of its inputs replaced. It need not have every class."""
-    data = chunk.observations
-    by_row = "y", "sample_weight", "trials", "offset", "matched"
-    inputs = {name: getattr(chunk, name) for name in by_row}
-    inputs |= {"X": Features(chunk.X, None, data.resolution)} | changes
-    present = {name: values for name, values in inputs.items() if values is not None}
-    options = Options(chunk.l2, chunk.l1, intercept, None, chunk.multinomial, chunk.ordinal)
-    family = data.family if chunk.matched is None else Binomial()  # the sets make it conditional
-    known = Known(np.arange(len(chunk.classes)), family, chunk.first_row)
-    return altered(read_inputs(present, options, known))
 
 
 def _with(chunk: Problem, **changes: Any) -> Problem:
@@ -350,7 +352,7 @@ def _flipped(chunk: Problem) -> Problem:
 
 
 def _with_levels(places: Indices, chunk: Problem) -> Problem:
-    return _read_again(chunk, True, y=places[chunk.y.astype(np.intp)])
+    return read_again(chunk, True, y=places[chunk.y.astype(np.intp)])
 
 
 def _offset_negated(chunk: Problem) -> Problem:
@@ -359,7 +361,7 @@ def _offset_negated(chunk: Problem) -> Problem:
 
 
 def _unweighted(chunk: Problem) -> Problem:
-    return _read_again(chunk, chunk.intercept, sample_weight=None)
+    return read_again(chunk, sample_weight=None)
 
 
 def _unweighted_moments(chunk: Problem) -> Moments | None:
@@ -371,7 +373,7 @@ def _without_rows(first: int, last: int, chunk: Problem) -> Problem:
     rows = chunk.first_row + np.arange(len(chunk.y))
     weights = 1.0 if chunk.sample_weight is None else chunk.sample_weight
     kept = weights * ((rows < first) | (rows > last))
-    return _read_again(chunk, chunk.intercept, sample_weight=kept)
+    return read_again(chunk, sample_weight=kept)
 
 
 def _weighted_by_class(factors: Floats, chunk: Problem) -> Problem:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reflr.audit.fits.measures import FIT_DIGITS, ROUNDING, scores
+from reflr.audit.fits.measures import FIT_DIGITS, ROUNDING
 from reflr.data.sparse import rows_of
 from reflr.links import Matched
 from reflr.models import Softmax
@@ -92,7 +92,7 @@ def is_overruled(theirs: Floats, ours: Floats) -> Mask:
 def _by_score(chunk: Problem, optimum: Floats, error: Floats) -> _Predictions:
     """From the family's own scores. A matched set is told how many cases it has."""
     data, family = chunk.observations, chunk.observations.family
-    z = scores(data, optimum)
+    z = data.scores(optimum)
     change = data.rows.times(data.predictor.centred(error.reshape(-1, data.width)))
     sizes = np.abs(optimum).reshape(-1, data.width).max(axis=0, keepdims=True)
     terms = np.hstack(data.rows.map(lambda _, block: block.mapped(abs).times(sizes)))

@@ -157,10 +157,13 @@ class Search:
         intended, candidates = self.intended, []
         totals = self._totals(problems, [partial(derivatives_of, each.given) for each in problems])
         for mistaken, sums in zip(problems, totals, strict=True):
-            penalised = np.ones(len(mistaken.given), bool)
-            if mistaken.keeps_intercept:
-                intended.table(penalised)[:, intended.columns :] = False
-            at = Stationarity(mistaken.given, sums, penalised, *intended.penalties)
+            factors = mistaken.factors or intended.problem.factors
+            scores = len(intended.table(self.given))
+            others = len(mistaken.given) // scores - intended.columns
+            unit = factors.penalty(intended.columns, others, 1.0, 1.0)
+            units = np.array([unit.l2, unit.l1])
+            units[:, intended.columns :] = not mistaken.keeps_intercept
+            at = Stationarity(mistaken.given, sums, np.tile(units, scores), *intended.penalties)
             candidates.append((mistaken, at))
         return candidates
 

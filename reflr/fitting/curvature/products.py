@@ -34,7 +34,7 @@ def products_suit(objective: Objective) -> bool:
 
 def takes_any_width(data: Observations) -> bool:
     """Whether the problem can do without the Hessian's matrix."""
-    return data.penalty.is_coercive and isinstance(data.family, Softmax)
+    return data.penalty.is_present and isinstance(data.family, Softmax)
 
 
 def _cost_of_a_matrix(data: Observations) -> float:

@@ -33,7 +33,7 @@ def row_span(objective: Objective) -> tuple[Objective, Floats, Floats]:
     axes, triangle = np.linalg.qr(A[:, order].T)
     rows = DenseRows(np.ascontiguousarray(triangle.T), data.intercept)
     narrow = data.keep(data.with_intercept(np.arange(rows.columns)))
-    penalty = Penalty.uniform(rows.columns, data.intercept, l2=1)
+    penalty = Penalty.on_columns(rows.columns, data.intercept, l2=1)
     narrow = replace(narrow, rows=rows, weight_factors=(objective.sample.weight,), penalty=penalty)
     zeros, ones = np.zeros(rows.width), np.ones(rows.width)
     as_they_are = replace(

@@ -13,7 +13,7 @@ from reflr.fitting.existence.tally import Tally
 from reflr.fitting.existence.witnesses import Relation, Separation
 from reflr.fitting.lasso.ties import Move
 from reflr.inputs.formulas.cells import pure_cells, widest_factor
-from reflr.numerics.arrays import Indices, Mask, dense
+from reflr.numerics.arrays import Indices, Mask, dense, widened
 from reflr.numerics.rationals import null_space
 from reflr.problem import Problem
 
@@ -29,7 +29,7 @@ def too_few_rows(problem: Problem) -> RankDeficientError:
     return RankDeficientError(
         f"The columns are linearly dependent: {counted(rows, 'row')} cannot determine "
         f"{parameters:,} parameters ({_names(problem, list(range(parameters)))}). "
-        "Use fewer columns, or set l2 > 0 for a unique penalised fit."
+        f"Use fewer columns, or {_penalise(problem)} for a unique penalised fit."
         + widest_factor(problem.source),
         columns=problem.term_names,
         relations=partial(_among_first_columns, problem.observations),
@@ -106,7 +106,7 @@ def rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErro
     return RankDeficientError(
         f"The columns are linearly dependent{_qualifier(rounded)}: {'; '.join(clauses)}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
-        "Drop one column from each relation, or set l2 > 0 for a unique penalised fit.",
+        f"Drop one column from each relation, or {_penalise(problem)} for a unique penalised fit.",
         columns=[problem.term_names[j] for j in sorted(set().union(*groups))],
         relations=[[*map(Fraction, relation.vector)] for relation in found].copy,
         up_to_rounding=rounded,
@@ -134,14 +134,15 @@ def separated(
     else:
         rest = "" if complete else ", and the rest lie on its boundary"
         effect = data.family.words.predicts.format(count) + rest
-    or_firth = _OR_FIRTH * data.family.words.has_firth
+    or_infer = f" {_OR_INFER}{_OR_FIRTH * data.family.words.has_firth}.{_IN_MEMORY * on_dask}"
+    or_infer *= not (problem.l2 or problem.l1)
     largest = max(sizes[j] for j in involved)
     return SeparationError(
         f"{'Complete' if complete else 'Quasi-complete'} separation{_qualifier(rounded)}: "
         f"{subject} {effect}. {_pure_cells(problem, rows)}"
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients grow without end.'} "
-        "Check whether a column leaks the label. Else set l2 > 0 for a finite penalised fit, "
-        f"merge rare levels, or drop the column. {_OR_INFER}{or_firth}." + _IN_MEMORY * on_dask,
+        f"Check whether a column leaks the label. Else {_penalise(problem)} for a finite "
+        f"penalised fit, merge rare levels, or drop the column.{or_infer}",
         kind="complete" if complete else "quasi-complete",
         direction=list(direction.ravel() / largest),
         columns=[problem.term_names[j] for j in involved],
@@ -149,6 +150,27 @@ def separated(
         up_to_rounding=rounded,
         classes=classes,
     )
+
+
+def among_all_terms(
+    error: RankDeficientError | SeparationError, places: Indices, width: int
+) -> RankDeficientError | SeparationError:
+    """The same verdict on some of the terms, with a 0 for each other term in its vectors."""
+
+    def whole(v: Sequence[Fraction]) -> list[Fraction]:
+        table = np.array(v).reshape(-1, len(places))
+        return [*map(Fraction, widened(table, places, width).flat)]
+
+    if isinstance(error, SeparationError):
+        error.direction = whole(error.direction)
+    else:
+        error.relations = [*map(whole, error.relations)]
+    return error
+
+
+def _penalise(problem: Problem) -> str:
+    """If it has a strength, these are the columns that a ``penalty_factor`` of 0 spares."""
+    return "set their penalty_factor above 0" if problem.l2 or problem.l1 else "set l2 > 0"
 
 
 def _pure_cells(problem: Problem, rows: Indices) -> str:

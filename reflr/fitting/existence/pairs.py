@@ -42,7 +42,7 @@ def pairs_of(data: Observations, which: Indices | None = None) -> Observations:
 
     pairs = rows_of(sparse.csr_array(sparse.hstack(blocks, format="csr")), intercept=False)
     resolution = by_parameter(data.resolution)
-    penalty, slack = Penalty.uniform(pairs.columns, False), by_parameter(data.least_slack)
+    penalty, slack = Penalty.on_columns(pairs.columns, False), by_parameter(data.least_slack)
     return Observations(pairs, np.ones(len(pairs)), Binomial(), penalty, resolution, slack)
 
 

@@ -1,6 +1,7 @@
 """The KKT conditions in float64: no slope at a zero coefficient is steeper than the L1 strength."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from reflr.fitting.objective import Objective, Scores
 from reflr.fitting.solution import Solution
 from reflr.numerics.arrays import EPSILON, Floats, Mask
 
+STRENGTH_ROUNDING = 16 * EPSILON  # what a standard deviation may add to a column's own strength
 MOST_SCORE_ERROR = 1e-8  # if rounding θ moves a score further, float64 cannot hold the optimum
 
 
@@ -65,7 +67,7 @@ def conditions_at(active: ActiveSet, solution: Solution) -> Conditions:
     if not (np.abs(excess) > error).all():  # beside an outlier that bound is far too large
         error = np.fmin(error, of_distance + slope_errors(objective, at))
     conditions = Conditions(excess, error, -np.sign(g))
-    if data.penalty.is_strictly_convex:
+    if data.penalty.has_ridge:
         return conditions
     # A column that the active ones make up, but for the rounding of the input, has nearly a tie.
     coarsest = np.maximum(surveyed_resolutions(data), data.resolution).max()
@@ -114,10 +116,12 @@ def _with_ties(active: ActiveSet, conditions: Conditions, near: Mask) -> Conditi
         return conditions
     excess = conditions.excess.copy()
     signs = conditions.signs.copy()
+    l1 = np.broadcast_to(active.objective.data.penalty.l1, signs.shape)
     free_moves = []
     for j, move in spanned(moves_among(active, near), np.flatnonzero(near)).items():
-        share = -move.cost(active.signs) / move.changes[j]  # of the L1 strength
-        if abs(abs(share) - 1) <= move.slack:
+        share = -move.cost(l1 * active.signs) / (move.changes[j] * Fraction(l1.flat[j]))
+        are_unequal = len({*l1.flat[[*move.changes]]} - {0}) > 1
+        if abs(abs(share) - 1) <= move.slack + STRENGTH_ROUNDING * are_unequal:
             excess.flat[j] = -np.inf
             free_moves.append(replace(move, exact=move.exact and abs(share) == 1))
         elif move.exact:

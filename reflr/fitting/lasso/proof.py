@@ -49,7 +49,7 @@ def proof_of(found: Optimum, digits: int) -> Proof:
             return outcome
         seen.add(signs)
         active = outcome
-        while not active.objective.data.penalty.is_strictly_convex and (
+        while not active.objective.data.penalty.has_ridge and (
             smaller := without_shifts(active) or without_dependence(active, within_rounding=False)
         ):
             active = smaller
@@ -67,7 +67,9 @@ def _proof_or_better(
     parameters = active.smooth.predictor.parameters
     if parameters > MOST_CERTIFIED_PARAMETERS and not ridge_suffices(data):
         case, advice = f"For the {data.family.name} model", ""
-        if takes_any_width(data):
+        if takes_any_width(data) and not data.penalty.is_coercive:
+            case = "With a penalty_factor of 0"
+        elif takes_any_width(data):
             case, advice = "With no l2", ", or add an l2"
         raise InputError(
             f"{case}, certify takes at most {MOST_CERTIFIED_PARAMETERS:,} parameters that "

@@ -65,7 +65,7 @@ def solve_with_signs(active: ActiveSet, evidence: Evidence) -> Solved:
 
 def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | ActiveSet:
     """The optimum of the smooth problem, or a smaller set on the way to it."""
-    may_tie = not active.objective.data.penalty.is_strictly_convex
+    may_tie = not active.objective.data.penalty.has_ridge
     within_rounding = evidence is Evidence.WITHIN_ROUNDING
     is_rough = evidence is not Evidence.ACCURATE
     if may_tie and (smaller := without_shifts(active)):

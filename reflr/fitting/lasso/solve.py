@@ -101,7 +101,7 @@ def _conditions(found: Solved) -> tuple[Conditions, bool]:
     if found.solution.bound.accurate:
         if kkt.violated.any() or not kkt.in_doubt.any():
             return kkt, False
-        may_tie = not active.objective.data.penalty.is_strictly_convex
+        may_tie = not active.objective.data.penalty.has_ridge
         if not (may_tie and has_flat_direction(active.with_signs(kkt.in_doubt, kkt.signs))):
             return conditions_at(active, refined(found.solution)), False
     return replace(kkt, error=level_slopes(active.objective, found.scores)), True

@@ -61,13 +61,13 @@ class Move:
         """The same changes, so many places further on in the flattened table."""
         return replace(self, changes={j + by: change for j, change in self.changes.items()})
 
-    def cost(self, signs: Floats) -> Fraction:
-        """The slope of Σ |w| along it, among coefficients of these signs."""
-        return sum((int(signs.flat[j]) * change for j, change in self.changes.items()), Fraction(0))
+    def cost(self, slopes: Floats) -> Fraction:
+        """The slope of the L1 term along it, from that in each coefficient."""
+        return sum((Fraction(slopes.flat[j]) * x for j, x in self.changes.items()), Fraction(0))
 
 
 def moves_among(active: ActiveSet, others: Mask | bool = False) -> list[Move]:
-    """A basis of the moves among the active coefficients, the ``others`` and the intercept."""
+    """A basis of the moves among the active coefficients, the ``others`` and the free terms."""
     data = active.objective.data
     used = (active.signs != 0) | others
     # Adding one number to a column's coefficient in every class changes no probability.
@@ -80,7 +80,7 @@ def moves_among(active: ActiveSet, others: Mask | bool = False) -> list[Move]:
 
     @cache  # a relation among columns, such as a full set of levels, recurs in class after class
     def of_columns(*columns: int) -> list[Move]:
-        places = data.with_intercept(np.array(columns))
+        places = np.union1d(columns, np.flatnonzero(data.predictor.no_l1))
         return _from_relations(
             with_spread_slack(data.keep(places)), places, active.objective.scaling
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -17,7 +18,7 @@ from reflr.inference.delta_method.fitted import (
     with_wald_intervals,
 )
 from reflr.inference.delta_method.quantities import Quantities
-from reflr.inference.requests import position_named
+from reflr.inputs.names import position_named
 from reflr.numerics.arrays import Floats
 
 EXAMPLE = "{'a': 1, 'b': -1}"
@@ -26,12 +27,34 @@ EXAMPLE = "{'a': 1, 'b': -1}"
 def contrasts(fitted: Fitted, given: object, names: Sequence[str]) -> Quantities:
     """Under separation each is its limit."""
     labels, rows = _read(given, names)
-    limits = fitted.limits.of(rows) if fitted.limits else np.zeros(len(rows))
+    return with_wald_intervals(fitted, "Contrasts of log-odds", combinations(fitted, labels, rows))
+
+
+def log_odds_ratios(fitted: Fitted, X: Floats, offsets: Floats, k: int) -> Quantities:
+    """Those of class k against the other or the baseline, in each row against the last."""
+    weights = np.zeros((len(X) - 1, *fitted.table.shape))
+    sign = 1 if k or fitted.multinomial else -1
+    weights[:, fitted.scored.searchsorted(k) * fitted.multinomial, : X.shape[1]] = X[:-1] - X[-1]
+    found = combinations(fitted, [""] * len(weights), sign * weights.reshape(len(weights), -1))
+    estimates = found.estimates + sign * (offsets[:-1] - offsets[-1])
+    return with_wald_intervals(fitted, "", replace(found, estimates=estimates))
+
+
+def combinations(fitted: Fitted, labels: Sequence[str], rows: Floats) -> Linearised:
+    """Each row's combination of the estimates."""
     used = rows.any(axis=0)
-    estimates = rows[:, used] @ fitted.estimates[used] + limits
-    gaps = {UNDETERMINED: np.isnan(limits), AT_INFINITY: np.isinf(limits)}
-    found = Linearised(labels, estimates, rows, gaps, notes=())
-    return with_wald_intervals(fitted, "Contrasts of log-odds", found)
+    estimates = rows[:, used] @ fitted.estimates[used]
+    return in_the_limit(fitted, Linearised(labels, estimates, rows, {}, notes=()))
+
+
+def in_the_limit(fitted: Fitted, linear: Linearised) -> Linearised:
+    """Under separation, where these linear functions of the estimates tend."""
+    if not fitted.limits:
+        return linear
+    limits, gaps = fitted.limits.of(linear.gradients), {**linear.gaps}
+    for reason, applies in ((UNDETERMINED, np.isnan(limits)), (AT_INFINITY, np.isinf(limits))):
+        gaps[reason] = applies | gaps.get(reason, False)
+    return replace(linear, estimates=linear.estimates + limits, gaps=gaps)
 
 
 def _read(given: object, names: Sequence[str]) -> tuple[list[str], Floats]:

@@ -6,11 +6,13 @@ As a sum of squares, it keeps its digits where gᵀVg would cancel, as with a co
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from reflr.data.rows import BLOCK_ENTRIES
 from reflr.display import listing
+from reflr.hessian import curvature
 from reflr.inference.covariance.sandwich import MOST_LEFT_OUT, Covariance
 from reflr.inference.covariance.t_distribution import critical_value, two_tails
 from reflr.inference.delta_method.quantities import Quantities
@@ -27,6 +29,7 @@ from reflr.numerics.arrays import (
     spans,
     with_ones,
 )
+from reflr.sigmoid import sigmoid
 
 Gaps = Mapping[str, Mask]
 """Why some quantities lack a number: sentences with a place for their names, and which they are."""
@@ -154,9 +157,27 @@ class Linearised:
     notes: Sequence[str]
 
 
-@np.errstate(under="ignore")
+class Transform(NamedTuple):
+    """The way back from the scale of Wald's interval, with its derivative."""
+
+    inverse: Callable[[Floats], Floats]
+    derivative: Callable[[Floats], Floats]
+    intervals: str
+    has_tests: bool = True
+
+
+AS_IT_IS = Transform(np.positive, np.ones_like, "Wald intervals and tests")
+LOG = Transform(np.exp, np.exp, "Wald intervals and tests of the logarithm")
+LOG_ODDS = Transform(sigmoid, curvature, "intervals by way of the log-odds", has_tests=False)
+
+
+@np.errstate(all="ignore")
 def with_wald_intervals(
-    fitted: Fitted, title: str, found: Linearised, most_left_out: float = MOST_LEFT_OUT
+    fitted: Fitted,
+    title: str,
+    found: Linearised,
+    most_left_out: float = MOST_LEFT_OUT,
+    back: Transform = AS_IT_IS,
 ) -> Quantities:
     estimates, gradients = found.estimates, found.gradients
     used = gradients.any(axis=0)
@@ -164,15 +185,31 @@ def with_wald_intervals(
         lambda root: lengths(gradients[:, used] @ root[used]), most_left_out
     )
     errors, reasons = with_gaps(errors, found.names, {**found.gaps, **more})
-    ratios = np.divide(estimates, errors, out=0 * errors, where=estimates != 0)
+    return quantities(fitted, title, found.names, estimates, errors, back, [*found.notes, *reasons])
+
+
+def quantities(
+    fitted: Fitted,
+    title: str,
+    names: Sequence[str],
+    estimates: Floats,
+    errors: Floats,
+    back: Transform,
+    notes: Sequence[str],
+) -> Quantities:
+    """From estimates and errors on the scale of the intervals."""
+    p_values = None
+    if back.has_tests:
+        ratios = np.divide(estimates, errors, out=0 * errors, where=estimates != 0)
+        p_values = read_only(two_tails(ratios, fitted.covariance.df))
     return Quantities(
-        names=tuple(found.names),
-        estimates=read_only(estimates),
-        standard_errors=read_only(errors),
-        lower=read_only(estimates - fitted.quantile * errors),
-        upper=read_only(estimates + fitted.quantile * errors),
-        p_values=read_only(two_tails(ratios, fitted.covariance.df)),
+        names=tuple(names),
+        estimates=read_only(back.inverse(estimates)),
+        standard_errors=read_only(back.derivative(estimates) * errors),
+        lower=read_only(back.inverse(estimates - fitted.quantile * errors)),
+        upper=read_only(back.inverse(estimates + fitted.quantile * errors)),
+        p_values=p_values,
         level=fitted.level,
         _title=title,
-        _notes=(fitted.note("Wald intervals and tests"), *found.notes, *reasons),
+        _notes=(fitted.note(back.intervals), *notes),
     )

@@ -1,14 +1,18 @@
 """Predicted probabilities. Each interval is that of the log-odds, so it stays between 0 and 1."""
 
+from dataclasses import replace
+
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from reflr.hessian import curvature
 from reflr.inference.delta_method.classes import ClassProbabilities
 from reflr.inference.delta_method.fitted import (
     AT_INFINITY,
+    LOG_ODDS,
     UNDETERMINED,
     Fitted,
+    quantities,
     with_gaps,
 )
 from reflr.inference.delta_method.levels import LevelProbabilities
@@ -19,7 +23,6 @@ from reflr.inputs.containers import refuse_where
 from reflr.inputs.provenance import with_provenance
 from reflr.links import Matched
 from reflr.numerics.arrays import Floats, Mask, Matrix, read_only, with_ones
-from reflr.sigmoid import sigmoid
 
 INCOMPLETE = "There is no prediction for {}: a value that the model needs is missing."
 OVERFLOWS = "values so large that the score overflows"
@@ -56,19 +59,12 @@ def predictions(
     names = fitted.by_class([str(row) for row in range(len(z))])
     errors, reasons = with_gaps(errors, names, {**gaps, **lacking})
     log_odds = np.where(gaps[UNDETERMINED] | gaps[INCOMPLETE], np.nan, found.values.ravel())
-    estimates = sigmoid(log_odds)
-    if not fitted.has_each_class:
-        estimates = with_provenance(estimates, fitted.classes)
-    return Quantities(
-        names=tuple(names),
-        estimates=read_only(estimates),
-        standard_errors=read_only(curvature(log_odds) * errors),
-        lower=read_only(sigmoid(log_odds - fitted.quantile * errors)),
-        upper=read_only(sigmoid(log_odds + fitted.quantile * errors)),
-        p_values=None,
-        level=fitted.level,
-        _title=f"Predicted probability of {fitted.event}{' within its set' * bool(sets)}, by row",
-        _notes=(fitted.note("intervals by way of the log-odds"), *reasons),
+    title = f"Predicted probability of {fitted.event}{' within its set' * bool(sets)}, by row"
+    result = quantities(fitted, title, names, log_odds, errors, LOG_ODDS, reasons)
+    if fitted.has_each_class:
+        return result
+    return replace(
+        result, estimates=read_only(with_provenance(result.estimates.copy(), fitted.classes))
     )
 
 
@@ -91,3 +87,17 @@ def _zeroed(X: Matrix, rows: Mask) -> Matrix:
     X = sparse.csr_array(X, copy=True)
     X.data[rows.repeat(np.diff(X.indptr))] = 0
     return X
+
+
+def with_index_of(X: object, found: Quantities, fitted: Fitted) -> Quantities:
+    """Predictions that keep the index of ``X``, if that is a pandas frame."""
+    if not nw.dependencies.is_pandas_dataframe(X):
+        return found
+    import pandas as pd
+
+    rows = X[[]]
+    if fitted.has_each_class:
+        rows = pd.concat(
+            [rows] * len(fitted.classes), keys=fitted.classes.tolist(), names=["class"]
+        )
+    return replace(found, _index=rows.index)

@@ -1,6 +1,7 @@
 """``Quantities``: functions of the parameters, with their errors and intervals."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from reflr.display import Table
 from reflr.inference.exports import Columns, Exportable, number_text, p_text
@@ -9,7 +10,7 @@ from reflr.numerics.arrays import Floats
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Quantities(Exportable):
-    """Predictions, marginal effects or contrasts. Each array has an entry for each of ``names``.
+    """Predictions, margins, effects or contrasts. Each array has an entry for each of ``names``.
 
     A number that the data do not give is NaN. It prints as a dash, with a note that says why.
 
@@ -24,7 +25,7 @@ class Quantities(Exportable):
     lower, upper : ndarray
         The ends of each Wald interval, on the table's degrees of freedom.
     p_values : ndarray or None
-        Of each Wald test against 0. Predictions have none.
+        Of each Wald test against 0 or, for a ratio, against 1. Probabilities have none.
     level : float
         The confidence of the intervals.
 
@@ -46,6 +47,37 @@ class Quantities(Exportable):
     level: float
     _title: str
     _notes: tuple[str, ...]
+    _index: Any = None  # for predictions, that of any pandas frame whose rows they are of
+
+    def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:
+        """The quantities as a data frame, at full precision.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars"}, default "pandas"
+            The library, which must be installed.
+
+        Returns
+        -------
+        DataFrame
+            A column for each array. With pandas the names are the index, but predictions for a
+            pandas frame keep that frame's index. With many classes, it is below a level ``class``.
+
+        Raises
+        ------
+        InputError
+            If the backend is neither of those.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import reflr
+        >>> table = reflr.infer(reflr.Problem({"dose": [1, 2, 3, 4]}, [2, 7, 13, 18], trials=20))
+        >>> table.predict(pd.DataFrame({"dose": [2.5]}, ["Ann"])).to_frame().index.tolist()
+        ['Ann']
+        """
+        frame = super().to_frame(backend)
+        return frame if self._index is None or backend != "pandas" else frame.set_axis(self._index)
 
     def _columns(self) -> Columns:
         columns: Columns = {

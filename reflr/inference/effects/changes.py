@@ -30,7 +30,7 @@ def of_levels(values: Sequence[Any], classes: Indices) -> list[Change]:
     for k in range(len(values) - (values[-1] is None)):
         members.setdefault(classes[k], []).append(k)
     labels = {
-        each[0]: listing([_text(values[k]) for k in each], NAMED_MEMBERS)
+        each[0]: listing([value_text(values[k]) for k in each], NAMED_MEMBERS)
         for each in members.values()
     }
     changes = [Change(f"{label} vs {labels[0]}", 0, k) for k, label in labels.items() if k]
@@ -70,11 +70,11 @@ def _to_missing(values: Sequence[Any], classes: Indices, first: str) -> list[Cha
 
 
 def _to_tell_apart(ends: list[Any]) -> Callable[[Any], str]:
-    short = partial(_text, digits=SHORT_DIGITS)
-    return short if len({*map(short, ends)}) == len({*ends}) else _text
+    short = partial(value_text, digits=SHORT_DIGITS)
+    return short if len({*map(short, ends)}) == len({*ends}) else value_text
 
 
-def _text(value: object, digits: int = 15) -> str:
+def value_text(value: object, digits: int = 15) -> str:
     if isinstance(value, float):
         return f"{value + 0:.{15 if value.is_integer() else digits}g}"
     return str(value).removesuffix(" 00:00:00" if hasattr(value, "timestamp") else "")

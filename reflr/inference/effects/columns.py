@@ -1,7 +1,8 @@
 """How a model's columns depend on each variable: at each of its levels, or by their slopes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -60,6 +61,11 @@ class Column:
         return of_levels(self.levels, np.arange(2)) if self.levels else []
 
     @property
+    def values(self) -> Floats:
+        """Those that the changes are between."""
+        return floats(self.levels)
+
+    @property
     def is_present(self) -> Mask:
         """The rows in which it has a value."""
         return np.ones(self.rows, bool)
@@ -68,9 +74,9 @@ class Column:
         """The part of each row's offset that its patterns hold."""
         return 0.0
 
-    def at_each(self, positions: Sequence[int]) -> Iterator[Patterns]:
-        """Its columns, with every row set in turn to each of these values of the ``changes``."""
-        return (self._constant(self.levels[k]) for k in positions)
+    def at_each(self, values: Any) -> Iterator[Patterns]:
+        """Its columns, with every row set in turn to each of these values."""
+        return map(self._constant, floats(values))
 
     def slopes(self, scale: Floats) -> Patterns:
         """Their derivatives. An error in each column counts by its ``scale``."""

@@ -1,8 +1,9 @@
 """A formula's columns at other values of a variable, and their derivatives in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,16 +13,8 @@ from reflr.errors import InputError
 from reflr.inference.effects.columns import Patterns
 from reflr.inference.effects.finite_differences import slopes
 from reflr.inference.effects.variable_kinds import FrameVariable
-from reflr.inputs.formulas import Source
 from reflr.inputs.formulas.new_rows import design_matrix, design_offsets, recoded
 from reflr.numerics.arrays import Floats, Indices, Matrix, dense, floats, spans
-
-
-def variables_in(source: Source, used: Indices, is_sparse: bool) -> "Iterator[FormulaVariable]":
-    """All that occur in a term, in the ``used`` rows."""
-    frame = source.frame.iloc[used].reset_index(drop=True)
-    for name in dict.fromkeys(name for each in source.design.factors for name in each.variables):
-        yield FormulaVariable(name, source, frame, source.rows[used], is_sparse)
 
 
 @dataclass(frozen=True)
@@ -44,9 +37,8 @@ class FormulaVariable(FrameVariable):
         offsets = design_offsets(self.source.design, self.frame) if self._is_in_offset else None
         return 0.0 if offsets is None else offsets
 
-    def at_each(self, positions: Sequence[int]) -> Iterator[Patterns | None]:
+    def at_each(self, levels: Any) -> Iterator[Patterns | None]:
         first, of_row = self._distinct(self._partners + self._related)
-        levels = self._values.array[list(positions)]
         # Each build has a fixed cost, so it takes as many levels as fit in a block. But a level
         # that may be refused is built alone.
         design = self.source.design
@@ -60,7 +52,8 @@ class FormulaVariable(FrameVariable):
     def slopes(self, scale: Floats) -> Patterns | None:
         if self._related:
             first, _ = self._distinct(self._partners + self._related)
-            if any(self._if_determined(first, end) is None for end in self._x.agg(["min", "max"])):
+            low, high = self._x.agg(["min", "max"])
+            if low == high or any(self._if_determined(first, end) is None for end in (low, high)):
                 return None
         if all(factor.is_column for factor in self._own_factors):  # then the columns are linear
             first, of_row = self._distinct(self._partners)
@@ -81,6 +74,8 @@ class FormulaVariable(FrameVariable):
         return Patterns(sparse.eye_array(len(first), format="csc")[:, present] @ values, of_row)
 
     def _if_determined(self, rows: Indices, values: object) -> Matrix | None:
+        if self._related and self.source.design.matched is not None:
+            return None  # its relations hold only within a set, which a changed row has left
         try:
             return self._columns(rows, values)
         except InputError:

@@ -1,253 +1,247 @@
-"""Average marginal effects: how a variable moves each class's probability, on average.
+"""Standardised probabilities and average effects: predict on changed rows, average, and compare."""
 
-With p the probabilities and W their derivative in the scores z, a continuous variable has the
-effect mean(W z′), and a change has mean(p after it) − mean(p before it). The delta method holds the
-rows fixed, so the errors are those of the estimates alone. Under separation each row has its
-probabilities in the limit.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from reflr.data.data import Data
-from reflr.data.rows import Rows
-from reflr.data.sparse import rows_of
 from reflr.errors import InputError
-from reflr.inference.counts import weights_by_row
+from reflr.inference.delta_method.contrasts import in_the_limit
 from reflr.inference.delta_method.fitted import (
+    AS_IT_IS,
     AT_INFINITY,
+    LOG,
+    LOG_ODDS,
     UNDETERMINED,
     Fitted,
     Linearised,
-    lengths,
     with_wald_intervals,
 )
-from reflr.inference.delta_method.predictions import probabilities_for
-from reflr.inference.delta_method.probabilities import Differentiated
 from reflr.inference.delta_method.quantities import Quantities
-from reflr.inference.effects.columns import Column, Patterns, levels_of_columns
-from reflr.inference.effects.formula_variables import FormulaVariable, variables_in
-from reflr.inference.requests import chosen
-from reflr.numerics.arrays import Floats, Indices, Mask, Matrix, evenly_spaced, with_ones
+from reflr.inference.effects.averages import NEEDS_LEFT_OUT, Average, Averager, ScoreAverager
+from reflr.inference.effects.changes import Change, value_text
+from reflr.inference.effects.columns import levels_of_columns
+from reflr.inference.effects.population import (
+    Group,
+    Population,
+    Setting,
+    described,
+    read_at,
+    read_by,
+    require_few,
+    values_in,
+    variables_of,
+)
+from reflr.inference.effects.scales import SCALES, Scale
+from reflr.inputs.names import chosen
+from reflr.numerics.arrays import floats
 from reflr.problem import Problem
 
-Variable = Column | FormulaVariable
-
-NEEDS_LEFT_OUT = (
-    "The data do not determine {}: that needs predictions for combinations of values which they "
-    "lack, and for which a column was left out."
-)
 # An average has a little of every level's variance. It loses its error only if most is left out.
 MOST_LEFT_OUT = 0.5
-# An infinite estimate may decide an effect in this share of the rows. Their uncertainty, of which
-# Wald's error knows nothing, is then about 0.01 at most.
-MOST_AT_INFINITY = 0.05
-TRIED_FIRST = 200  # rows, which under complete separation already leave an effect undetermined
+NO_RISKS = (
+    "A conditional model has no {}. They depend on each set's own risk, which conditioning removes "
+    'without estimating it. effects(scale="odds ratio") compares rows within a set.'
+)
+
+Averages = dict[Group, list[list[Average]]]  # for each group, by setting and then by quantity
+Question = Callable[[Population], Callable[[Population], list[Average]]]
+"""From a chunk's rows as observed, the function that answers for some of them as changed."""
+
+
+def margins(fitted: Fitted, data: Data[Problem], at: object, by: object) -> Quantities:
+    """The mean probability in each setting and group."""
+    if data.sample.matched is not None:
+        raise InputError(NO_RISKS.format("standardised probabilities"))
+    averages = _averages(data, partial(_margin_in, fitted), at, by)
+    found = _linearised(fitted, averages, SCALES["odds ratio"], ())
+    title = f"Mean predicted probability of {fitted.event}"
+    return with_wald_intervals(fitted, title, found, MOST_LEFT_OUT, LOG_ODDS)
+
+
+def marginal_effects(
+    fitted: Fitted,
+    data: Data[Problem],
+    wanted: object,
+    scale: object,
+    between: object,
+    at: object,
+    by: object,
+) -> Quantities:
+    """Those of the ``wanted`` variables, or of all if that is ``None``."""
+    if not (isinstance(scale, str) and scale in SCALES):
+        raise InputError(f'scale must be "difference", "ratio" or "odds ratio", but is {scale!r}.')
+    problem = data.sample
+    if (has_sets := problem.matched is not None) and scale != "odds ratio":
+        raise InputError(NO_RISKS.format("marginal effects on the probability"))
+    names = variables_of(problem)
+    if problem.source:  # one that is only in the offset has no effect to estimate
+        names = [*dict.fromkeys(x for f in problem.source.design.factors for x in f.variables)]
+    names = [names[j] for j in chosen(names, wanted, "variable")]
+    ends = None if between is None else values_in(between, "between")
+    if ends is not None and (len(ends) != 2 or len(names) != 1):
+        raise InputError(
+            'between takes one variable and two values, as in ("age", between=(5, 7)).'
+        )
+    question = _Effects(
+        fitted,
+        ScoreAverager if has_sets else Averager,
+        names,
+        [] if problem.source or ends else levels_of_columns(data),
+        ends,
+        wanted is None,
+        [*read_at(at, variables_of(problem))[0]],
+    )
+    averages = _averages(data, question, at, by)
+    notes = _notes(problem, averages, scale)
+    found = _linearised(fitted, averages, SCALES["difference" if has_sets else scale], notes)
+    title = f"Average marginal effects on the probability of {fitted.event}"
+    if scale != "difference":
+        title = f"{scale.capitalize()}s of the mean probability of {fitted.event}"
+    if has_sets:
+        title = f"Odds ratios of {fitted.event} within a set, as geometric means over the rows"
+        found = in_the_limit(fitted, found)
+    back = AS_IT_IS if scale == "difference" else LOG
+    return with_wald_intervals(fitted, title, found, MOST_LEFT_OUT, back)
+
+
+def _margin_in(fitted: Fitted, _: Population) -> Callable[[Population], list[Average]]:
+    return lambda rows: [Averager(fitted, rows).margin()]
 
 
 @dataclass(frozen=True)
-class Mean:
-    """A mean over the rows for each reported class, and its gradient in the table of estimates.
+class _Effects:
+    """A :data:`Question`. The rows as observed decide whether a variable has levels or a slope.
 
     Attributes:
-        gaps: Reasons for which a class has no value, or no error.
-        at_limit: Under separation, −1 or 1 where a row's probability tends to 0 or to 1.
+        levels: Without a formula, those of each column that has just two.
+        between: Two values to compare in any case.
+        is_default: Whether no variable was named, so that those which ``at`` has ``set`` may go.
     """
 
-    values: Floats
-    gradients: Floats
-    gaps: dict[str, Mask] = field(default_factory=dict)
-    at_limit: Matrix | None = None
+    fitted: Fitted
+    kind: type[Averager]
+    names: Sequence[str]
+    levels: Sequence[list[float]]
+    between: list[Any] | None
+    is_default: bool
+    set: Sequence[str]
+
+    def __call__(self, observed: Population) -> Callable[[Population], list[Average]]:
+        plans = {name: self._plan(observed, name) for name in self.names}
+        for name in (name for name in self.set if name in plans and plans[name][0]):
+            if not self.is_default or len(plans) == 1:
+                raise InputError(
+                    f"The effect of {name!r} sets its values itself. Take it out of at."
+                )
+            del plans[name]
+        return lambda rows: [*self._answers(plans, rows)]
+
+    def _plan(self, observed: Population, name: str) -> tuple[list[Change], Any]:
+        if self.between is None:
+            variable = observed.variable(name, self.levels)
+            return variable.changes, variable.values if variable.changes else None
+        for value in self.between:
+            try:
+                observed.take(np.arange(1)).at({name: value})
+            except InputError as error:
+                if "cannot be predicted" not in str(error):  # that gets a note, and no number
+                    raise InputError(re.sub(r" in row \d+", "", str(error))) from None
+        import pandas as pd
+
+        label = " vs ".join(map(value_text, self.between[::-1]))
+        return [Change(label, 0, 1)], pd.Series(self.between)
+
+    def _answers(
+        self, plans: Mapping[str, tuple[list[Change], Any]], rows: Population
+    ) -> Iterator[Average]:
+        averager = self.kind(self.fitted, rows)
+        for name, (changes, values) in plans.items():
+            variable = rows.variable(name)
+            if changes:
+                yield from averager.changes(variable, changes, getattr(values, "array", values))
+            elif (is_present := variable.is_present).all():
+                yield averager.slope(variable)
+            elif is_present.any():
+                present = rows.take(np.flatnonzero(is_present))
+                yield self.kind(self.fitted, present).slope(present.variable(name))
+            else:
+                raise InputError(f"{name!r} has no slope in rows where it is always missing.")
 
 
-@dataclass(frozen=True)
-class Effects(Linearised):
-    """Means over rows of some total ``weight``. The arrays go class by class."""
+def _averages(data: Data[Problem], question: Question, at: object, by: object) -> list[Average]:
+    """One pass. They come quantity by quantity, then by setting, and then by group."""
+    settings = read_at(at, variables_of(data.sample))
+    grouping = read_by(by, data.sample, data.is_in_memory)
+    found: Averages = data.reduce(partial(_in_chunk, question, settings, grouping), _merged)
+    require_few(len(found), "by")
+    groups = sorted(found)
 
-    weight: float
+    def named(average: Average, setting: Setting, group: Group) -> Average:
+        name = ", ".join(filter(None, [average.name, described(setting), group[1]]))
+        return replace(average, name=name or "all rows")
 
-    def __add__(self, other: "Effects") -> "Effects":
-        """Gaps and notes come of a formula or a separation, whose rows are all in one chunk."""
-        weight = self.weight + other.weight
-        ours, theirs = self.weight / weight, other.weight / weight
-        estimates = ours * self.estimates + theirs * other.estimates
-        gradients = ours * self.gradients + theirs * other.gradients
-        return replace(self, weight=weight, estimates=estimates, gradients=gradients)
-
-
-def marginal_effects(fitted: Fitted, data: Data[Problem], wanted: object) -> Quantities:
-    """Those of the ``wanted`` variables, or of all if that is ``None``."""
-    if data.sample.matched is not None:
-        raise InputError(
-            "A conditional model has no marginal effects. They depend on each set's own risk, "
-            "which conditioning removes without estimating it. Report its odds_ratios, or compare "
-            "what predict gives for a set before and after a change in one of its rows."
-        )
-    levels = [] if data.sample.source else levels_of_columns(data)
-    found: Effects = data.reduce(partial(_effects_in, fitted, levels, wanted))
-    title = f"Average marginal effects on the probability of {fitted.event}"
-    return with_wald_intervals(fitted, title, found, MOST_LEFT_OUT)
+    return [
+        named(found[group][s][k], setting, group)
+        for k in range(len(found[groups[0]][0]))
+        for s, setting in enumerate(settings)
+        for group in groups
+    ]
 
 
 @np.errstate(under="ignore")
-def _effects_in(
-    fitted: Fitted, levels: list[list[float]], wanted: object, chunk: Problem
-) -> Effects:
-    rows = Averager(fitted, chunk)
-    variables: list[Variable] = [
-        Column(name, np.array([j]), each, len(rows.used))
-        for j, (name, each) in enumerate(zip(chunk.term_names, levels, strict=False))
-    ]
-    if chunk.source:
-        variables = [*variables_in(chunk.source, rows.used, sparse.issparse(chunk.X))]
-    variables = [variables[j] for j in chosen([x.name for x in variables], wanted, "variable")]
-    effects = [effect for each in variables for effect in rows.effects(each)]
-    names, means = zip(*effects, strict=True)
-    estimates = np.stack([mean.values for mean in means], axis=1).ravel()
-    gradients = np.stack([mean.gradients for mean in means], axis=1).reshape(len(estimates), -1)
-    nowhere = np.zeros(len(fitted.reported), bool)
-    gaps = {
-        reason: np.stack([mean.gaps.get(reason, nowhere) for mean in means], axis=1).ravel()
-        for reason in (NEEDS_LEFT_OUT, UNDETERMINED, AT_INFINITY)
+def _in_chunk(
+    question: Question, settings: list[Setting], by: Mapping[str, Any], chunk: Problem
+) -> Averages:
+    observed = Population.of(chunk)
+    answer = question(observed)
+    return {group: [answer(rows.at(x)) for x in settings] for group, rows in observed.groups(by)}
+
+
+def _merged(first: Averages, second: Averages) -> Averages:
+    both = {
+        group: [[*map(Average.__add__, a, b)] for a, b in zip(each, second[group], strict=True)]
+        for group, each in first.items()
+        if group in second
     }
+    return first | second | both
+
+
+@np.errstate(all="ignore")
+def _linearised(
+    fitted: Fitted, averages: Sequence[Average], scale: Scale, notes: Sequence[str]
+) -> Linearised:
+    """Class by class."""
+    values, slopes = zip(*map(scale.of, averages), strict=True)
+    estimates = floats(values).T.ravel()
+    gradients = np.stack(slopes, axis=1).reshape(len(estimates), -1)
+    gaps = {}
+    for reason in (NEEDS_LEFT_OUT, UNDETERMINED, AT_INFINITY):
+        table = np.zeros((len(averages), len(fitted.reported)), bool)
+        for row, each in zip(table, averages, strict=True):
+            for mean in filter(None, (each.level, each.after, each.slope)):
+                row |= mean.gaps.get(reason, False)
+        gaps[reason] = table.T.ravel()
+    gaps[UNDETERMINED] |= np.isnan(estimates)  # as a ratio of two limits of 0 is
+    gaps[AT_INFINITY] |= np.isinf(estimates)
     estimates[gaps[NEEDS_LEFT_OUT] | gaps[UNDETERMINED]] = np.nan
-    notes = [
-        f"The slope of {each.name!r} is averaged over the rows in which it is not missing."
-        for each in variables
-        if not (each.changes or each.is_present.all())
+    gradients[~np.isfinite(estimates)] = 0
+    names = fitted.by_class([average.name for average in averages])
+    return Linearised(names, estimates, gradients, gaps, notes)
+
+
+def _notes(problem: Problem, averages: Sequence[Average], scale: str) -> list[str]:
+    sloping = {average.name.split(", ")[0] for average in averages if average.slope}
+    notes = ["A variable with a slope has its ratio for each unit."] * (
+        bool(sloping) and scale != "difference"
+    )
+    frame = Population.of(problem).source.frame if problem.source else {}  # type: ignore[union-attr]
+    return notes + [
+        f"The slope of {name!r} is averaged over the rows in which it is not missing."
+        for name in frame
+        if name in sloping and frame[name].hasnans
     ]
-    return Effects(fitted.by_class(names), estimates, gradients, gaps, notes, rows.weight)
-
-
-class Averager:
-    """Means over the rows of a chunk that take part, each by its share of the observations."""
-
-    def __init__(self, fitted: Fitted, problem: Problem) -> None:
-        totals = weights_by_row(problem)
-        self.fitted = fitted
-        self.used: Indices = np.flatnonzero(totals)
-        self.weight = float(totals.sum())
-        self.shares = totals[self.used] / self.weight
-        self.X = problem.X if totals.all() else problem.X[self.used]
-        self.rows: Rows = rows_of(self.X, fitted.intercept)
-        self.offsets = 0.0 if problem.offset is None else problem.offset[self.used]
-        self.kind = probabilities_for(fitted)
-        limits = self.kind.limits_of(fitted, self._diverging) if fitted.limits else None
-        self.as_observed = self.kind(fitted, fitted.scores(self.X, self.offsets), limits)
-        # How much each column can matter to a score, even if its estimate happens to be 0.
-        sizes = np.abs(fitted.estimates) + lengths(fitted.covariance.root)
-        self.scale = sizes.reshape(fitted.table.shape).max(axis=0)
-
-    def effects(self, variable: Variable) -> Iterator[tuple[str, Mean]]:
-        """Each of a variable's effects, with its name."""
-        if not (changes := variable.changes):
-            yield variable.name, self._slope(variable)
-            return
-        others = self.fitted.table[:, : self.rows.width].copy()
-        others[:, variable.places] = 0
-        z = (self.rows.times(others) + (self.offsets - variable.offsets())).T
-        positions = sorted({k for change in changes for k in (change.before, change.after)})
-        means = {
-            k: self._probability(z, variable.places, columns)
-            for k, columns in zip(positions, variable.at_each(positions), strict=True)
-        }
-        for change in changes:
-            name = f"{variable.name}: {change.name}"
-            yield name, self._difference(means[change.before], means[change.after])
-
-    def _probability(self, others: Floats, places: Indices, columns: Patterns | None) -> Mean:
-        """The mean of p, with these ``columns`` added to the scores of the ``others``."""
-        fitted = self.fitted
-        if columns is None:
-            return self._lacking(NEEDS_LEFT_OUT)
-        limits = self.as_observed.limits
-        if fitted.limits and self._is_diverging[places].any():
-            width = len(self._is_diverging)
-            kept = sparse.diags_array(1.0 - np.isin(np.arange(width), places))
-            A = self._diverging @ kept + columns.columns(places, width)
-            first = self.kind.limits_of(fitted, A[evenly_spaced(len(others), TRIED_FIRST)])
-            if np.isnan(first).any(axis=0).all():
-                return self._lacking(UNDETERMINED)
-            limits = self.kind.limits_of(fitted, A)
-        p = self.kind(fitted, others + columns.scores(fitted.table[:, places]), limits)
-        values, gradients = self._blank()
-        for k, each in enumerate(p.values()):
-            values[k], gradients[k] = self._mean(each)
-            gradients[k][:, places] = columns.sums(each.in_scores * self.shares)
-        if limits is None:
-            return Mean(values, gradients)
-        ends, is_open = p.ends()
-        gaps = {UNDETERMINED: np.asarray(is_open.any(axis=0))}
-        return Mean(values, gradients, gaps, sparse.csr_array(ends))
-
-    def _difference(self, before: Mean, after: Mean) -> Mean:
-        gradients = after.gradients - before.gradients
-        gaps = before.gaps | {
-            reason: each | before.gaps.get(reason, False) for reason, each in after.gaps.items()
-        }
-        if before.at_limit is not None and after.at_limit is not None:
-            moved = self.shares @ (before.at_limit != after.at_limit)
-            gaps[AT_INFINITY] = (moved > MOST_AT_INFINITY) | ~gradients.any(axis=(1, 2))
-        return Mean(after.values - before.values, gradients, gaps)
-
-    def _slope(self, variable: Variable) -> Mean:
-        """The mean of W z′, where z′ depends on the coefficients too."""
-        fitted = self.fitted
-        places = variable.places
-        if (slopes := variable.slopes(self.scale[places])) is None:
-            return self._lacking(NEEDS_LEFT_OUT)
-        of_rows = self.as_observed.slopes(slopes.scores(fitted.table[:, places]))
-        values, gradients = self._blank()
-        for k, (slope, p) in enumerate(zip(of_rows, self.as_observed.values(), strict=True)):
-            values[k], gradients[k] = self._mean(slope)
-            gradients[k][:, places] += slopes.sums(p.in_scores * self.shares)
-        gaps = {}
-        if fitted.limits:
-            gaps[UNDETERMINED] = self._has_no_slope(slopes.columns(places, len(self._is_diverging)))
-            gaps[AT_INFINITY] = np.asarray(~gradients.any(axis=(1, 2)))
-        present = self.shares @ variable.is_present  # the other rows' slopes are 0
-        return Mean(values / present, gradients / present, gaps)
-
-    def _has_no_slope(self, slopes: Matrix) -> Mask:
-        """The reported classes whose slope the separation leaves open, or makes a step of.
-
-        A row whose probability tends to 0 adds a slope of 0. But if the variable is what separates
-        the rows, the probability jumps between them, and their slopes say nothing of that.
-        """
-        lacks = np.zeros(len(self.fitted.classes), bool)
-        for parted, in_doubt, lead in self.as_observed.steps(slopes):
-            is_open = (in_doubt & (lead != 0)).any()
-            lacks[parted] |= is_open or self.shares @ np.isinf(lead) > MOST_AT_INFINITY
-        return lacks[self.fitted.reported]
-
-    def _mean(self, each: Differentiated) -> tuple[float, Floats]:
-        """With its gradient in the table of estimates, if the rows are as observed."""
-        gradient = np.zeros(self.fitted.table.shape)
-        gradient[:, : self.rows.width] = self.rows.sums(each.in_scores * self.shares)
-        for place, derivatives in each.in_thresholds.items():
-            gradient[0, place] = self.shares @ derivatives
-        return float(self.shares @ each.values), gradient
-
-    def _blank(self) -> tuple[Floats, Floats]:
-        count = len(self.fitted.reported)
-        return np.zeros(count), np.zeros((count, *self.fitted.table.shape))
-
-    def _lacking(self, reason: str) -> Mean:
-        return Mean(*self._blank(), {reason: np.ones(len(self.fitted.reported), bool)})
-
-    @cached_property
-    def _is_diverging(self) -> Mask:
-        """The columns in which the separation leaves some estimate without a finite value."""
-        assert self.fitted.limits
-        by_score = self.fitted.limits.diverging.reshape(self.fitted.table.shape)
-        return np.asarray(by_score[:, : self.rows.width].any(axis=0))
-
-    @cached_property
-    def _diverging(self) -> Matrix:
-        """The rows, with 0 in all the other columns."""
-        A = sparse.csr_array(with_ones(self.X, self.fitted.intercept))
-        return A @ sparse.diags_array(1.0 * self._is_diverging)

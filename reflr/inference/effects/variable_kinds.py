@@ -40,7 +40,7 @@ class FrameVariable:
         may_slope = kind in "iuf" and (count - has_gaps > 2 or count == 1) and self._order is None
         if may_slope and self._has_only_slopes():
             return []
-        values = self._values.tolist()
+        values = self.values.tolist()
         values[len(values) - has_gaps :] = [None] * has_gaps
         if not has_gaps and (self._order is not None or count == 2):
             return of_levels(values, np.arange(count))
@@ -55,8 +55,8 @@ class FrameVariable:
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(
-            f"{self.name!r} has no marginal effect: {cause}. Compare predictions at two of its "
-            "values, or name the other variables."
+            f"{self.name!r} has no marginal effect: {cause}. Compare two of its values with "
+            "between=, or name the other variables."
         )
 
     def _has_only_slopes(self) -> bool:
@@ -77,7 +77,7 @@ class FrameVariable:
                 at = place_of_a_jump(partial(self._signature, factor), x, self._tried_rows(factor))
             else:
                 firsts, _ = ranges_of(self._classes([factor])[: self._x.nunique()])
-                at = self._values.iloc[firsts[1]] if len(firsts) > 1 else None
+                at = self.values.iloc[firsts[1]] if len(firsts) > 1 else None
             if at is not None:
                 near = "near" if factor in sloping else "before its value"
                 raise self._refusal(
@@ -88,7 +88,7 @@ class FrameVariable:
 
     def _classes(self, factors: Sequence[Factor]) -> Indices:
         """A number for each of its values, which is the same if these factors treat them alike."""
-        values = self._values.array
+        values = self.values.array
         classes = np.zeros(len(values), np.intp)
         for factor in factors:
             for row in self._tried_rows(factor):
@@ -108,8 +108,8 @@ class FrameVariable:
             firsts, lasts = ranges_of(classes)
             ends = [each.repeat(lasts + 1 - firsts) for each in (firsts, lasts)]
         rows = np.arange(len(self.frame))
-        position = pd.Index(self._values).get_indexer(self.frame[self.name])
-        values = self._values.array
+        position = pd.Index(self.values).get_indexer(self.frame[self.name])
+        values = self.values.array
         for factor in factors:
             own = self._signature(factor, rows, values[position])
             if any(
@@ -170,7 +170,7 @@ class FrameVariable:
         return next((order for order in orders if set(order) == values), None)
 
     @cached_property
-    def _values(self) -> Any:
+    def values(self) -> Any:
         """Each of its values once and in order, in the frame's own type. A missing one is last."""
         values = self.frame[self.name].drop_duplicates()
         if self._order is None:

@@ -19,10 +19,11 @@ from reflr.inference.firth.restricted import penalised_deviances
 from reflr.inference.likelihood.coordinates import coordinates_at_zero, least_squares
 from reflr.inference.likelihood.deviance import deviance_of
 from reflr.inference.separation.extended_mle import extended_mle
+from reflr.inference.summary.coefficients import Coefficients
 from reflr.inference.summary.printing import p_value_text
 from reflr.inputs.numbers import flag
 from reflr.numerics.arrays import EPSILON, Floats
-from reflr.problem import Problem, require_problem, takes_problem
+from reflr.problem import Problem, require_problem
 
 LEFT_OVER = 1e-8  # of a column's spread: far above rounding, and far below any real difference
 BLUR = 16  # units of a column's resolution: what a few steps of preprocessing may add up to
@@ -87,13 +88,12 @@ class RatioTest(Counts):
         return Table(title, header, rows, [self._counts()])
 
 
-@takes_problem
 @shows_progress
 def likelihood_ratio_test(
-    smaller: Problem,
-    larger: Problem,
+    smaller: Problem | Coefficients,
+    larger: Problem | Coefficients,
     *,
-    firth: bool = False,
+    firth: bool | None = None,
     errors: Literal["model"] | None = None,
     progress: bool | None = None,
 ) -> RatioTest:
@@ -101,13 +101,14 @@ def likelihood_ratio_test(
 
     Parameters
     ----------
-    smaller : Problem
+    smaller : Problem or Inference
         Each of its columns, and any difference in the offsets, must be a combination of the larger
         one's columns. With only an intercept, it is ``Problem(np.ones(rows), y, intercept=False)``.
-    larger : Problem
-        On the same rows, labels and weights.
-    firth : bool, default False
-        Whether to fit both under the larger one's Firth penalty. It is for two classes.
+    larger : Problem or Inference
+        On the same rows, labels and weights. A table stands for its problem.
+    firth : bool, optional
+        Whether to fit both under the larger one's Firth penalty. It is for two classes. By default
+        that is done only for tables of Firth's estimates.
     errors : {None, "model"}, default None
         The test is valid only for independent observations. So clusters, strata and any weights but
         a ``frequency_weight`` of whole numbers are refused, unless this is ``"model"``.
@@ -138,14 +139,26 @@ def likelihood_ratio_test(
     """
     from reflr.numerics.multiprecision import working_digits  # mpmath is slow to import
 
+    tables = [each for each in (smaller, larger) if isinstance(each, Coefficients)]
+    smaller, larger = (x._problem if isinstance(x, Coefficients) else x for x in (smaller, larger))
+    if firth is None and len(kinds := {table.firth for table in tables}) > 1:
+        raise InputError("Only one table has Firth's estimates. Say which test, with firth=.")
+    firth = any(kinds) if firth is None else firth
+    if errors is None and any(table.errors == "robust" for table in tables):
+        raise InputError(
+            "A likelihood-ratio test trusts the likelihood, and robust errors do not. "
+            "larger.test(terms) gives Wald's test with those errors."
+        )
+    if errors is None and {table.errors for table in tables} == {"model"}:
+        errors = "model"
     for problem in (smaller, larger):
         require_problem(problem, "likelihood_ratio_test")
         require_valid_errors(problem, errors, "model")
         if errors is None and (drawn := drawn_by(problem)):
             raise InputError(
                 f"A likelihood-ratio test is not valid with {listing(drawn)}: it takes the rows "
-                "for independent observations. infer(larger).term_tests() gives Wald tests that "
-                "allow for how they were drawn."
+                "for independent observations. infer(larger).test(terms) gives a Wald test that "
+                "allows for how they were drawn."
             )
     if flag(firth, "firth"):
         require_two_classes(larger)

@@ -129,7 +129,7 @@ def _above(level: int, chunk: Problem) -> Problem:
         rows=rows_of(chunk.X[used], intercept=True),
         y=y[used],
         family=Binomial(),
-        penalty=Penalty.uniform(data.columns, 1),
+        penalty=Penalty.on_columns(data.columns, 1),
     )
     return altered(chunk, y=y, classes=np.arange(2), ordinal=False, observations=data)
 

@@ -1,4 +1,4 @@
-"""For each term, the two models that its type II test compares, as sets of columns.
+"""For some terms, the two models that their type II test compares, as sets of columns.
 
 Dropping a term's columns drops the term only if the other terms would be coded alike without it.
 In ``y ~ 0 + a + b``, the columns of ``a`` also hold the constant, which ``y ~ 0 + b`` keeps. A term
@@ -17,7 +17,7 @@ from reflr.inputs.formulas import Source, Term
 from reflr.inputs.formulas.aliasing import without_aliased
 from reflr.inputs.formulas.new_rows import recoded
 from reflr.numerics.arrays import Indices, Matrix
-from reflr.problem import Problem, altered
+from reflr.problem import Problem, altered, formula_terms
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ def terms_of(problem: Problem) -> list[str]:
     return [term.name for term in problem.source.design.terms]
 
 
-def hypothesis_on(data: Data[Problem], k: int) -> Hypothesis:
-    """That of the term at position ``k``."""
+def hypothesis_on(data: Data[Problem], places: Sequence[int]) -> Hypothesis:
+    """That of the terms at these positions, in ascending order."""
     problem = data.sample  # a formula's rows are all in memory
     if (source := problem.source) is None:
-        return Hypothesis(data, np.array([k]), np.zeros(0, np.intp))
-    term = source.design.terms[k]
-    containing = [each for each in source.design.terms if {*each.factors} > {*term.factors}]
-    staying = [each for each in source.design.terms if each not in (term, *containing)]
-    terms = [*staying, term, *containing]
+        return Hypothesis(data, np.array(places), np.zeros(0, np.intp))
+    tested = [source.design.terms[k] for k in places]
+    containing = containing_terms(problem, places)
+    staying = [each for each in source.design.terms if each not in (*tested, *containing)]
+    terms = [*staying, *tested, *containing]
     frame = source.frame.iloc[rows := problem.observations.sources()]
     design, _ = recoded(source.design, terms, frame.iloc[:1])
     is_alike = [len(each.columns) for each in design.terms] == [len(each.columns) for each in terms]
@@ -64,23 +64,19 @@ def hypothesis_on(data: Data[Problem], k: int) -> Hypothesis:
         sets = None if problem.matched is None else problem.matched[rows]
         design, kept = without_aliased(design, X, sets)
         data = Data(_with_columns(problem, X[:, kept], replace(source, design=design)))
-        term, *containing = design.terms[len(staying) :]
-    return Hypothesis(data, _places([term]), _places(containing))
+        rest = list(design.terms[len(staying) :])
+        tested, containing = rest[: len(tested)], rest[len(tested) :]
+    return Hypothesis(data, _places(tested), _places(containing))
 
 
-def submodel(places: Indices, problem: Problem) -> Problem:
-    """The problem with only some of its columns. The intercept counts as the last."""
-    columns = places[places < problem.X.shape[1]]
-    names = problem.term_names
-    return altered(
-        problem,
-        X=problem.X[:, columns],
-        feature_names=tuple(names[j] for j in columns),
-        intercept=len(columns) < len(places),
-        observations=problem.observations.keep(places),
-        remainders=None,
-        source=None,
-    )
+def containing_terms(problem: Problem, places: Sequence[int]) -> list[Term]:
+    """The other terms that contain any of these, as an interaction contains its factors."""
+    terms = formula_terms(problem)
+    return [
+        term
+        for k, term in enumerate(terms)
+        if k not in places and any({*term.factors} > {*terms[j].factors} for j in places)
+    ]
 
 
 def _places(terms: Sequence[Term]) -> Indices:

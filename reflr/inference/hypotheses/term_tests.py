@@ -9,18 +9,24 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc
 
-from reflr.display import Table
+from reflr.display import Table, listing
 from reflr.display.progress import tracked
 from reflr.inference.delta_method.fitted import with_gaps
 from reflr.inference.estimates import by_likelihood, contrasts_with
 from reflr.inference.exports import Columns, Exportable, number_text, p_text
 from reflr.inference.firth.restricted import penalised_deviances
-from reflr.inference.hypotheses.submodels import Hypothesis, hypothesis_on, submodel, terms_of
+from reflr.inference.hypotheses.submodels import (
+    Hypothesis,
+    containing_terms,
+    hypothesis_on,
+    terms_of,
+)
 from reflr.inference.likelihood.deviance import deviance_of
-from reflr.inference.requests import chosen
 from reflr.inference.separation.extended_mle import extended_mle
 from reflr.inference.summary.coefficients import Coefficients
+from reflr.inputs.names import chosen
 from reflr.numerics.arrays import Floats, Indices, floats, read_only
+from reflr.problem import formula_terms, with_terms
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,7 +37,7 @@ class TermTests(Exportable):
     ----------
     names : tuple of str
         The terms of the formula or, without one, the columns. The tests of the proportional odds
-        start with ``"all terms"``.
+        start with ``"all terms"``, and a joint test is named as ``a + b``.
     statistics : ndarray
         Chi-square statistics: likelihood ratios or Wald's, as the printed title says. One that the
         data do not give is NaN, and a printed note says why.
@@ -108,15 +114,30 @@ def tests_of(
     )
 
 
-@np.errstate(all="ignore")
 def type_two_tests(table: Coefficients, wanted: object) -> TermTests:
     """Those of the ``wanted`` terms, or of all if that is ``None``."""
-    problem = table._data.sample
-    names = terms_of(problem)
-    places = chosen(names, wanted, "term")
+    note = "Each term is tested against the model of all terms that do not contain it."
+    return _tests(table, [[k] for k in _positions(table, wanted)], "Type II {} tests", [note])
+
+
+def joint_test(table: Coefficients, wanted: object) -> TermTests:
+    """One of all the ``wanted`` terms together."""
+    places = sorted({*_positions(table, wanted)})
+    others = listing([repr(term.name) for term in containing_terms(table._problem, places)])
+    note = f"Both models leave out {others}, which would contain a tested term."
+    return _tests(table, [places], "Joint {} test", [note] * bool(others))
+
+
+def _positions(table: Coefficients, wanted: object) -> list[int]:
+    return chosen(terms_of(table._data.sample), wanted, "term", formula_terms(table._problem))
+
+
+@np.errstate(all="ignore")
+def _tests(table: Coefficients, groups: list[list[int]], title: str, notes: list[str]) -> TermTests:
+    """One for each group of terms. The ``title`` has a place for their kind."""
     found = []
-    for k in tracked(places, len(places)):
-        hypothesis = hypothesis_on(table._data, k)
+    for places in tracked(groups, len(groups)):
+        hypothesis = hypothesis_on(table._data, places)
         if not len(hypothesis.tested):
             statistic, reason = np.nan, "the other terms determine all of the columns"
         elif table.errors == "model":
@@ -124,11 +145,13 @@ def type_two_tests(table: Coefficients, wanted: object) -> TermTests:
         else:
             statistic, reason = _wald(table, hypothesis)
         found.append((statistic, len(hypothesis.tested) * table._scores, reason))
-    title = "Type II " + "penalised " * table.firth + "likelihood-ratio tests"
-    if table.errors != "model":
-        title = f"Type II Wald tests, with {table.errors} errors"
-    note = "Each term is tested against the model of all terms that do not contain it."
-    return tests_of([names[k] for k in places], found, table.df, title, [note])
+    if table.errors == "model":
+        title = title.format("penalised " * table.firth + "likelihood-ratio")
+    else:
+        title = f"{title.format('Wald')}, with {table.errors} errors"
+    terms = terms_of(table._data.sample)
+    names = [" + ".join(terms[k] for k in places) for places in groups]
+    return tests_of(names, found, table.df, title, notes)
 
 
 def _likelihood_ratio(table: Coefficients, hypothesis: Hypothesis) -> float:
@@ -137,8 +160,8 @@ def _likelihood_ratio(table: Coefficients, hypothesis: Hypothesis) -> float:
     is_one_estimate = len(hypothesis.tested) == 1 and table._scores == 1
     if is_whole and is_one_estimate and data is table._data and table.intervals == "profile":
         return float(table.statistics[hypothesis.tested[0]])  # the table has made this very test
-    smaller = data.map(partial(submodel, hypothesis.smaller))
-    larger = data if is_whole else data.map(partial(submodel, hypothesis.larger))
+    smaller = data.map(partial(with_terms, hypothesis.smaller))
+    larger = data if is_whole else data.map(partial(with_terms, hypothesis.larger))
     if table.firth:
         before, after = penalised_deviances(smaller.sample, larger.sample)
         return before - after

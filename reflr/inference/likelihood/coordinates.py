@@ -103,4 +103,4 @@ def _orthogonalised(gram: InverseFactor, loss: AnchoredLoss) -> Observations:
     else:
         X = loss.rows.times(basis)
     rows = loss.rows.with_terms(DenseRows(np.ascontiguousarray(X.T), intercept=False))
-    return replace(loss.data, rows=rows, penalty=Penalty.uniform(len(basis), intercepts=0))
+    return replace(loss.data, rows=rows, penalty=Penalty.on_columns(len(basis), intercepts=0))

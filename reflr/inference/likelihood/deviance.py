@@ -14,6 +14,7 @@ from reflr.inference.likelihood.loss_difference import AnchoredLoss, LossDiffere
 from reflr.inference.likelihood.optimum import solution_of
 from reflr.numerics.arrays import Floats, floats
 from reflr.problem import Problem
+from reflr.sigmoid import sigmoid
 
 
 class Deviances(NamedTuple):
@@ -23,12 +24,16 @@ class Deviances(NamedTuple):
         within_groups: What the deviance of single observations has beyond that of their groups.
         saturated_log_likelihood: 0, unless there are groups: then it counts the orders in which
             their successes could come.
+        pearson: Pearson's statistic of the groups.
+        groups: How many rows have several trials.
     """
 
     fitted: float
     null: float
     within_groups: float
     saturated_log_likelihood: float
+    pearson: float
+    groups: int
 
 
 def deviances_of(objective: LossDifference, null_intercepts: Floats) -> Deviances:
@@ -39,7 +44,7 @@ def deviances_of(objective: LossDifference, null_intercepts: Floats) -> Deviance
         z = _only_intercepts(data).rows.times(null_intercepts)
         z = z if data.offset is None else z + data.offset
         null = _deviance(problem, data.family.normalised(z, data.y))
-        return _deviance(problem, loss.anchor), null, *_of_groups(problem)
+        return _deviance(problem, loss.anchor), null, *_of_groups(problem, loss.anchor)
 
     return Deviances(*objective.losses.reduce(of_chunk, add_each))
 
@@ -89,13 +94,18 @@ def _deviance(problem: Problem, z: Floats) -> float:
     return float(2 * data.weights() @ losses)
 
 
-def _of_groups(problem: Problem) -> tuple[float, float]:
-    """The deviance within them, and the saturated log-likelihood."""
+def _of_groups(problem: Problem, z: Floats) -> tuple[float, float, float, int]:
+    """The last four of the :class:`Deviances`, at the scores ``z``."""
     if (trials := problem.trials) is None:
-        return 0.0, 0.0
+        return 0.0, 0.0, 0.0, 0
     from scipy.stats import binom
 
     shares = problem.y / np.maximum(trials, 1)
     weights = 1.0 if problem.sample_weight is None else problem.sample_weight
     within = 2 * np.sum(weights * trials * (entr(shares) + entr(1 - shares)))
-    return float(within), float(np.sum(weights * np.log(binom.pmf(problem.y, trials, shares))))
+    saturated = np.sum(weights * np.log(binom.pmf(problem.y, trials, shares)))
+    rows, firsts = np.unique(problem.observations.sources(), return_index=True)
+    p, q = sigmoid(np.array([z[0, firsts], -z[0, firsts]]))
+    squares = (shares[rows] * q - (1 - shares[rows]) * p) ** 2  # 0 where a limit fits exactly
+    pearson = np.sum((weights * trials)[rows] * squares / (p * q), where=squares > 0)
+    return float(within), float(saturated), float(pearson), int(np.sum(trials[rows] > 1))

@@ -102,7 +102,7 @@ def _separated(M: Floats, resolution: Floats) -> Mask:
         DenseRows(M, intercept=False),
         np.ones(len(M)),
         Binomial(),
-        Penalty.uniform(M.shape[1], 0),
+        Penalty.on_columns(M.shape[1], 0),
         resolution,
     )
     return separated_rows(data.keep(independent_columns(data, relations(data))) if M.size else data)

@@ -12,9 +12,10 @@ from reflr.inference.counts import Counts
 from reflr.inference.covariance.design import Errors
 from reflr.inference.covariance.t_distribution import log_two_tails, two_tails
 from reflr.inference.delta_method.fitted import Fitted
+from reflr.inputs.names import columns_named, several
 from reflr.model import Model
-from reflr.numerics.arrays import Floats
-from reflr.problem import Problem
+from reflr.numerics.arrays import Floats, Indices
+from reflr.problem import Problem, formula_terms
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +32,7 @@ class Coefficients(Counts):
     deviance: float
     null_deviance: float
     log_likelihood: float
+    dispersion: float | None
     residual_df: float
     level: float
     intervals: Literal["profile", "wald"]
@@ -95,6 +97,10 @@ class Coefficients(Counts):
         """How many sets of coefficients there are."""
         return len(self.class_counts) - 1 if self._problem.multinomial else 1
 
+    def _places_of(self, terms: object) -> Indices:
+        """Those of the estimates of some terms or columns, class by class."""
+        return places_of(self._problem, terms, self._scores)
+
     def _compared(self) -> tuple[list[object], object]:
         """The classes that have estimates, and the one that they are set against."""
         if self._problem.ordinal:
@@ -102,6 +108,13 @@ class Coefficients(Counts):
         labels = list(self.class_counts)
         against = labels[0] if self.baseline is None else self.baseline
         return [label for label in labels if label != against], against
+
+
+def places_of(problem: Problem, wanted: object, scores: int) -> Indices:
+    """Among so many sets of estimates, those of the ``wanted`` terms or columns."""
+    names, terms = problem.term_names, formula_terms(problem)
+    columns = [*dict.fromkeys(j for x in several(wanted) for j in columns_named(names, terms, x))]
+    return np.add.outer(len(names) * np.arange(scores), np.array(columns, np.intp)).ravel()
 
 
 @np.errstate(over="ignore", under="ignore")

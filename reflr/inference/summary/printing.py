@@ -1,8 +1,10 @@
 """How an ``Inference`` prints: its rows, and the notes that say what they mean."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import chdtrc
 
 from reflr.display import Table, counted, listing
 from reflr.inference.covariance.design import drawn_by
@@ -12,6 +14,8 @@ from reflr.inference.summary.matching_hints import factor_hint
 from reflr.inference.summary.variance_inflation import EXTREME, variance_inflation
 from reflr.numerics.arrays import Floats, Mask, floats
 
+LARGE_DISPERSION = 1.2  # the errors are then a tenth too small,
+CLEAR_DISPERSION = 0.01  # if chance would give as much with no greater probability than this
 MOST_NAMED = 50  # of the columns that are left out, which the rows of the table do not show
 P_VALUE_ERROR = 1e-6  # a p-value this near the level, relatively, is at it: 0 is then a limit
 LARGEST_LOG = 700  # float64 holds the exponential of no more than about this
@@ -39,30 +43,43 @@ def printed(table: Coefficients) -> Table:
             strict=True,
         )
     ]
-    header = ["", "estimate", "std. error", "p", "odds ratio", "lower", "upper"]
+    header = ["", "estimate", "std. error", "p", "odds ratio", "OR lower", "OR upper"]
     problem = table._problem
     method = "Firth's estimates" if table.firth else "Maximum likelihood"
     if problem.sampling_weight is not None and not table.firth:
         method = "Weighted maximum likelihood"
-    events, against = table._compared()
-    event = "each class" if table.events is None else repr(events[0])
-    subject = f"{event} against {against!r}" if problem.trials is None else "success"
-    if problem.ordinal:
-        subject = "a higher level, under proportional odds"
     if problem.matched is not None:
-        method, subject = f"Conditional {method.lower()}", f"{subject} within a set"
+        method = f"Conditional {method.lower()}"
     notes = [
         _data(table),
         _sets(table),
         _thresholds(table),
         _dropped(table),
         _left_out(table),
+        *_knots(table),
         _errors(table),
         _missing(table),
     ]
-    notes += [_intervals(table), *_fit(table), _firth(table), _gaps(table), _separation(table)]
+    notes += [_intervals(table), *_fit(table), _dispersion(table)]
+    notes += [_firth(table), _gaps(table), _separation(table)]
     notes += [_inflation(table), table._strata_hint, "" if table.firth else factor_hint(problem)]
-    return Table(f"{method}: log-odds of {subject}", header, rows, [*filter(None, notes)])
+    return Table(f"{method}: log-odds of {subject_of(table)}", header, rows, [*filter(None, notes)])
+
+
+def subject_of(table: Coefficients) -> str:
+    """What its odds are the odds of."""
+    problem = table._problem
+    if problem.ordinal:
+        return "a higher level, under proportional odds"
+    events, against = table._compared()
+    event = "each class" if table.events is None else repr(events[0])
+    subject = f"{event} against {against!r}" if problem.trials is None else "success"
+    return subject + " within a set" * (problem.matched is not None)
+
+
+def kind_of_intervals(table: Coefficients) -> str:
+    kind = "Wald" if table.intervals == "wald" else "penalised " * table.firth + "profile"
+    return f"{100 * table.level:.10g}% {kind} intervals"
 
 
 def _data(table: Coefficients) -> str:
@@ -116,6 +133,28 @@ def _left_out(table: Coefficients) -> str:
     )
 
 
+def _knots(table: Coefficients) -> Iterator[str]:
+    source = table._problem.source
+    for spline, state in source.design.state.items() if source else ():
+        if len(knots := [f"{x + 0:.6g}" for x in sorted({*state.get("knots", ())})]) > 2:
+            yield f"{spline} has knots at {listing(knots[1:-1])}, from {knots[0]} to {knots[-1]}."
+
+
+def _dispersion(table: Coefficients) -> str:
+    if (dispersion := table.dispersion) is None or drawn_by(table._problem):
+        return ""
+    note = f"Dispersion {dispersion:.3g} (Pearson's statistic over its degrees of freedom)."
+    is_clear = chdtrc(table.residual_df, dispersion * table.residual_df) < CLEAR_DISPERSION
+    if dispersion > LARGE_DISPERSION and is_clear and table.errors == "model":
+        note += (
+            " The groups vary more than independent trials would, so these errors are too small. "
+            + 'Pass errors="robust" to infer'
+            + ", without firth" * table.firth
+            + "."
+        )
+    return note
+
+
 def _missing(table: Coefficients) -> str:
     names = _named(table, np.isnan(table.standard_errors))
     design = table._fitted.covariance.design
@@ -150,10 +189,8 @@ def _errors(table: Coefficients) -> str:
 
 
 def _intervals(table: Coefficients) -> str:
-    kind = "penalised " * table.firth + "profile intervals and likelihood-ratio tests"
-    if table.intervals == "wald":
-        kind = "Wald intervals and tests"
-    return f"{100 * table.level:.10g}% {kind}; the limits are odds ratios."
+    tests = "likelihood-ratio " * (table.intervals == "profile")
+    return f"{kind_of_intervals(table)} and {tests}tests; the limits are odds ratios."
 
 
 def _fit(table: Coefficients) -> list[str]:

@@ -27,10 +27,9 @@ from reflr.inputs.formulas.variables import (
     as_pandas,
     dtype_of_numbers,
     frame_of,
-    levels_in,
     neither_numbers_nor_text,
+    ordered_levels,
     read_again,
-    require_listed,
     rows_in,
     with_levels,
 )
@@ -194,10 +193,7 @@ def _is_flag(factor: Factor, value: Any, scope: Scope) -> bool:
 def _levels(factor: Factor, value: Any) -> tuple[Level, ...] | None:
     if not isinstance(value, C):
         return None
-    levels = levels_in(value.data)
-    if value.levels is not None:
-        require_listed(levels, value.levels, factor.name)
-        levels = tuple(sorted(levels, key=list(value.levels).index))
+    levels = ordered_levels(value, factor.name)
     if len(levels) < 2:
         raise InputError(
             f"{factor.name!r} is {levels[0]!r} in every row that takes part, so it has nothing to "

@@ -36,7 +36,6 @@ from reflr.inputs.formulas.operations import (
 from reflr.inputs.formulas.splines import OutOfRangeError
 from reflr.inputs.formulas.trial import agree, telling_rows
 from reflr.inputs.formulas.values import (
-    C,
     as_column,
     gaps_in,
     has_rows,
@@ -157,7 +156,7 @@ class Scope:
         operands = tree.operands_of(node)
         # where() and other Python may be there to pass over values that are not defined.
         is_strict = call is not None and not call.operation.sees_gaps
-        if call and call.operation.function is C and tree.name_of(operands[0]) in self.frame:
+        if call and call.operation.makes_levels and tree.name_of(operands[0]) in self.frame:
             values = [self._as_levels(operands[0]), *map(self.value, operands[1:])]
         else:
             values = [self.value(each, must_be_finite and is_strict) for each in operands]
@@ -199,7 +198,7 @@ class Scope:
                 raise InputError(f"In {text_of(node)}, {name} must be the same in every row.")
             require_within_limits(text_of(node), name, value_of[setting])
         others = {*call.operands} - {*by_row, *call.settings.values()}
-        if not isinstance(node, ast.List | ast.Tuple) and any(np.ndim(value_of[x]) for x in others):
+        if call.operation is not tree.LIST and any(np.ndim(value_of[x]) for x in others):
             raise InputError(f"{text_of(node)} takes columns of the frame and single values only.")
 
         def function(values: list[Any]) -> Any:

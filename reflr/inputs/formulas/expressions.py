@@ -27,7 +27,7 @@ _FILL_GAPS = {"fillna", "nan_to_num", "fmax", "fmin", "combine_first", "replace"
 ABOUT_GAPS = {*_ASK_FOR_GAPS, *_FILL_GAPS, "ffill", "bfill", "interpolate"}
 _SAY_WHAT_A_GAP_GIVES = {"na", "fill_value", "nan", "NA"}  # as keywords, or as np.nan
 _OF_ANY_TEXT = {"str", "dt", "astype", *_ASK_FOR_GAPS}
-_LIST = Operation(lambda *items: list(items))
+LIST = Operation(lambda *items: list(items))
 _CONTAINERS = ast.List | ast.Tuple | ast.Dict | ast.Starred | ast.Slice | ast.keyword
 
 
@@ -46,7 +46,7 @@ class Call:
     @property
     def settings(self) -> dict[str, ast.expr]:
         """The arguments that must be the same in every row, by their parameters' names."""
-        if self.operation is _LIST:
+        if self.operation is LIST:
             return {}
         bound = self.operation.signature.bind(*self.arguments, **self.keywords).arguments
         return {name: node for name, node in bound.items() if name not in BY_ROW}
@@ -112,8 +112,6 @@ class Expression:
         """Refuse what Python reads in one way, and R or pandas' ``eval`` in another."""
         for node in ast.walk(self.root):
             match node:
-                case ast.BitXor():
-                    advice = "write a power as x**2. In Python, ^ is not one"
                 case ast.Compare(left, [_], [right]) if not (
                     (_is_logic(left) and left.col_offset == node.col_offset)
                     or (_is_logic(right) and right.end_col_offset == node.end_col_offset)
@@ -153,8 +151,8 @@ def _tree(text: str) -> ast.expr:
 def listed(node: ast.expr) -> Call | None:
     """The node as a listed operation, if it is one and has only the arguments that are allowed."""
     match node:
-        case ast.List(items) | ast.Tuple(items):
-            return Call(_LIST, items, {})
+        case ast.List(items) | ast.Tuple(items) | ast.Call(ast.Name("c"), items, []):
+            return Call(LIST, items, {})
         case ast.UnaryOp(op, x) if type(op) in OPERATORS:
             return Call(OPERATORS[type(op)], [x], {})
         case ast.BinOp(x, op, y) | ast.Compare(x, [op], [y]) if type(op) in OPERATORS:

@@ -10,15 +10,12 @@ from reflr.inputs.formulas.operations import FUNCTIONS
 
 _SUMMARY = " A term may not depend on the other rows. Use center or scale, or write the number."
 _FOR_R_USERS = {
-    "factor": " Write C(x) for a factor.",
-    "relevel": ' Write C(x, Treatment("level")) for another reference level.',
     "rcs": " Write ns(x, df=4) for a natural spline, whose knots are those of R's ns.",
-    "ifelse": " Write where(condition, a, b).",
+    "cbind": " cbind(successes, failures) must be the whole response.",
     "offset": " An offset must be a term of its own.",
     "strata": " strata(set) must be a term of its own.",
     "cluster": " Pass clusters= with the name of that column.",
     "logit": " Write log(p / (1 - p)).",
-    "c": " Write a list as [1, 2, 3].",
     **dict.fromkeys(["mean", "median", "quantile", "sd", "std", "var"], _SUMMARY),
 }
 

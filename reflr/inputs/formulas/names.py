@@ -11,8 +11,8 @@ from collections.abc import Container
 
 MODULES = ("np", "contr")
 _ALIAS = re.compile(r"_column_((?:[0-9a-f]{2})*)_")
-_TEXT = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-_NAME = re.compile(rf"{_TEXT}|`(?P<quoted>[^`]*)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*)(?P<call>\(?)")
+TEXT = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_NAME = re.compile(rf"{TEXT}|`(?P<quoted>[^`]*)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*)(?P<call>\(?)")
 
 
 def alias_of(name: str) -> str:

@@ -7,7 +7,7 @@ but that no integer overflows, and that no result has fewer digits than its oper
 import ast
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from inspect import Signature, signature
 from typing import Any
@@ -26,7 +26,7 @@ EXACT_BELOW = 2**53  # float64 holds every integer up to this
 
 # The parameters that may have a value for each row. All others are settings, and are constant.
 _BOUNDS = {"a_min", "a_max", "min", "max", "lower", "upper", "left", "right"}
-BY_ROW = {"x", "y", "data", "condition", "value", *_BOUNDS}
+BY_ROW = {"x", "y", "data", "condition", "value", "test", "yes", "no", *_BOUNDS}
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,14 @@ class Operation:
         is_step: Whether its result can jump with the last bit of an operand.
         sees_gaps: Whether it may have a value in a row where an operand is missing.
         learns: Whether it takes, as its first argument, a state that training fills.
+        makes_levels: Whether it makes a factor of its first argument.
     """
 
     function: Callable[..., Any]
     is_step: bool = False
     sees_gaps: bool = False
     learns: bool = False
+    makes_levels: bool = False
 
     @cached_property
     def signature(self) -> Signature:
@@ -171,6 +173,10 @@ def _standardize(
     return _scale(state, x, center, rescale, ddof)
 
 
+def _relevel(x: Any, ref: Any) -> C:
+    return replace(x if isinstance(x, C) else C(x), first=ref)
+
+
 def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x, /: function(as_floats(x))
 
@@ -228,13 +234,18 @@ _CONTRASTS |= {
     f"contr.{name}": getattr(TRANSFORMS["contr"], name)
     for name in ("diff", "helmert", "poly", "SAS", "sum", "treatment")
 }
-CONSTANTS = {"np.pi": np.pi, "np.nan": np.nan, **_CONTRASTS}
+CONSTANTS = {"np.pi": np.pi, "np.nan": np.nan, "TRUE": True, "FALSE": False, **_CONTRASTS}
 TYPES = {"bool": bool, "float": float, "int": int, "str": str}  # for astype, which is not listed
 
 FUNCTIONS = {
     **{prefix + name: each for name, each in OF_NUMPY.items() for prefix in ("", "np.")},
     **{name: Operation(contrasts) for name, contrasts in _CONTRASTS.items()},
-    "C": Operation(C),
+    "C": Operation(
+        lambda data, contrasts=None, levels=None: C(data, contrasts, levels), makes_levels=True
+    ),
+    "factor": Operation(lambda x, levels=None: C(x, None, levels), makes_levels=True),
+    "relevel": Operation(_relevel, makes_levels=True),
+    "ifelse": Operation(lambda test, yes, no: _where(test, yes, no), sees_gaps=True),
     "I": Operation(lambda data: data),
     "center": Operation(lambda state, data: _scale(state, data, scale=False), learns=True),
     "scale": Operation(_scale, learns=True),

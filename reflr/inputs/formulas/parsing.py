@@ -13,10 +13,11 @@ from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
 
 from reflr.errors import InputError
 from reflr.inputs.formulas.design import Design, Factor, Term
-from reflr.inputs.formulas.expressions import Expression, name_of
+from reflr.inputs.formulas.expressions import Expression, name_of, names_in, text_of
 from reflr.inputs.formulas.hints import for_unquoted_names
 from reflr.inputs.formulas.names import alias_of, name_behind, with_aliases, with_names
 from reflr.inputs.formulas.operations import CONSTANTS, TYPES
+from reflr.inputs.formulas.r_syntax import in_python
 from reflr.inputs.frames import Frame, column_named
 from reflr.inputs.numbers import flag
 from reflr.limits import MOST_FACTORS_IN_A_TERM
@@ -30,8 +31,8 @@ def parsed(
     context: Mapping[str, Any],
     titles: dict[str, str],
     options: dict[str, Any],
-) -> tuple[Factor, Design]:
-    """The response, and a design that has learned nothing yet."""
+) -> tuple[list[Factor], Design]:
+    """The response, or the successes and the failures, and a design that has learned nothing."""
     if not isinstance(formula, str):
         raise InputError(f"The formula comes first, as text {EXAMPLE}.")
     try:
@@ -46,11 +47,11 @@ def _parsed(
     context: Mapping[str, Any],
     titles: dict[str, str],
     options: dict[str, Any],
-) -> tuple[Factor, Design]:
+) -> tuple[list[Factor], Design]:
     code = with_aliases(formula, frame.names)
     not_in_dot = {*titles.values()}
     try:
-        code = _with_whole_chains(code, frame.names)
+        code = _with_whole_chains(_in_python(code), frame.names)
         for token in tokenize(code):  # as typed, since formulaic goes on to drop needless brackets
             if token.kind and token.kind.value == "python":
                 Expression(with_names(token.token)).refuse_ambiguity()
@@ -67,13 +68,14 @@ def _parsed(
         isinstance(left, formulaic.SimpleFormula) and isinstance(right, formulaic.SimpleFormula)
     ):
         raise InputError(f"The formula needs a response, one ~ and its terms, {EXAMPLE}.")
-    if len(left) != 1 or len(left[0].factors) != 1 or left[0].factors[0].expr.startswith("cbind("):
-        raise InputError("The response must be one column. For groups, add trials= to the options.")
+    if len(left) != 1 or len(left[0].factors) != 1:
+        raise InputError("The response must be one column, or cbind(successes, failures).")
     for token in tokens:  # a term that is taken away, as in ". - id", may be misspelt too
         if token.kind.value in ("name", "python"):
             for name in _factor(token.to_factor(), frame, context).variables:
                 column_named(frame, name)
     response = _factor(left[0].factors[0], frame, context)
+    responses = _in_cbind(response, options) or [response]
     terms, sets = [], []
     offset = [Factor(name, True, (name,)) for name in [titles.get("offset")] if name is not None]
     for term in (term for term in right if term != "1"):
@@ -91,7 +93,7 @@ def _parsed(
             )
         if len(factors) == 1 and factors[0].name.startswith("offset("):
             offset.append(replace(factors[0], name=factors[0].name.replace("offset", "I", 1)))
-        elif set(response.variables) & {name for each in factors for name in each.variables}:
+        elif set(responses[0].variables) & {name for each in factors for name in each.variables}:
             name = Term(factors, ()).name
             raise InputError(f"The response {response.name!r} is among its own predictors: {name}.")
         elif of_sets:
@@ -101,7 +103,30 @@ def _parsed(
     matched = _matched(sets, titles, options)
     intercept = _has_intercept("1" in list(right), bool(terms), matched is not None, options)
     design = Design(tuple(terms), (), intercept, {}, tuple(offset), {}, dict(context))
-    return response, replace(design, matched=matched)
+    return responses, replace(design, matched=matched)
+
+
+def _in_python(code: str) -> str:
+    """Only within a call is ``^`` a power. Between terms it crosses them."""
+    for token in reversed([*tokenize(code)]):
+        if token.kind and token.kind.value == "python":
+            start = code.index(token.token, token.source_start)
+            code = code[:start] + code[start:].replace(token.token, in_python(token.token), 1)
+    return code
+
+
+def _in_cbind(response: Factor, options: dict[str, Any]) -> list[Factor]:
+    """The successes and the failures, if the response is ``cbind`` of those."""
+    match None if response.is_column else Expression(response.name).root:
+        case ast.Call(ast.Name("cbind"), arguments, keywords):
+            counts = [*arguments, *(each.value for each in keywords)]
+            if len(counts) != 2 or options.get("trials") is not None:
+                raise InputError("cbind takes the successes and the failures, in place of trials=.")
+            read = [[n for n in names_in(x) if n in response.variables] for x in counts]
+            return [
+                Factor(f"I({text_of(x)})", False, (*n,)) for x, n in zip(counts, read, strict=True)
+            ]
+    return []
 
 
 def _set_columns(text: str) -> list[str]:

@@ -25,17 +25,18 @@ from reflr.inputs.formulas.variables import (
     as_pandas,
     frame_of,
     levels_in,
+    ordered_levels,
     read_variable,
     refuse_stray_labels,
-    require_listed,
     rows_in,
 )
 from reflr.inputs.frames import Frame, column_named
-from reflr.inputs.numbers import row_values
+from reflr.inputs.numbers import row_counts, row_values
 from reflr.numerics.arrays import Indices, Mask
 
 WEIGHTS_AND_TRIALS = ("sample_weight", "frequency_weight", "sampling_weight", "trials")
 GROUPS = ("clusters", "strata", "matched")
+OF_LEVELS = ("C(", "factor(", "relevel(")
 BY_ROW = (*WEIGHTS_AND_TRIALS, "offset", *GROUPS)
 
 
@@ -57,18 +58,19 @@ class ModelFrame:
         require_same_index(frame=frame.native, **given)
         self.options = dict(options)
         self._titles = {name: value for name, value in given.items() if isinstance(value, str)}
-        response, design = parsed(formula, frame, context, self._titles, options)
+        responses, design = parsed(formula, frame, context, self._titles, options)
         if "offset" in self._titles:
             del given["offset"], self.options["offset"]
         elif design.offset and "offset" in given:
             raise InputError("There is an offset in the formula and in the options. Pass one.")
+        response = responses[0]
         self._titles["y"] = response.name
         self._advice = None if missing == "drop" else 'Fill it, or pass missing="drop".'
         self._lacking: dict[str, int] = {}
         self._by_row = _by_row(frame, given)
         factors = [*design.factors, *design.offset]
         variables, dtypes = _variables(frame, factors)
-        of_labels, label_dtypes = _variables(frame, [] if response.is_column else [response])
+        of_labels, label_dtypes = _variables(frame, [x for x in responses if not x.is_column])
         if response.is_column:
             of_labels = {response.name: as_pandas(column_named(frame, response.name), "y")}
             refuse_stray_labels(of_labels[response.name], response.name)
@@ -83,12 +85,15 @@ class ModelFrame:
         for name in groups:
             refuse_stray_labels(of_options[name], name)
 
-        needed = needed_by([response, *factors])
+        needed = needed_by([*responses, *factors])
         columns = {name: x for name, x in (of_labels | variables).items() if name in needed}
         self._keep(*complete_rows(columns | of_options, rows_in(frame), self._advice))
         scope = Scope(self._kept_frame(of_labels), self.rows, {}, context, label_dtypes, False)
-        scope, labels = self._evaluated([response], scope)
+        scope, labels = self._evaluated(responses, scope)
         labelled = self.rows
+        if len(responses) > 1:
+            counts = [self._counts(labels[x.name], x.name, rows_in(frame)) for x in responses]
+            self._by_row["trials"] = self.options["trials"] = counts[0] + counts[1]
         scope = Scope(self._kept_frame(variables), self.rows, {}, design.context, dtypes)
         scope, values = self._evaluated(factors, scope.take(self._is_used()))
 
@@ -148,6 +153,12 @@ class ModelFrame:
             self._keep(np.setdiff1d(self.rows, np.setdiff1d(scope.rows, complete.rows)), lacking)
         return complete, values
 
+    def _counts(self, column: pd.Series, name: str, rows: int) -> pd.Series:
+        """The successes or the failures of ``cbind``, in all of the frame's rows."""
+        with self.in_users_terms():
+            counts = row_counts(column, repr(name[2:-1]), len(column)).values
+        return pd.Series(counts, self.rows).reindex(range(rows))
+
     def _is_used(self) -> Mask:
         """A row of no weight, or of no trials, must not add a level or move a knot."""
         is_used = np.ones(len(self.rows), dtype=bool)
@@ -171,7 +182,7 @@ def _variables(
     for factor in factors:
         reads = {factor.name} if factor.is_column else Expression(factor.name).read_as_levels()
         as_levels |= reads
-        outside_c |= {*factor.variables} - (reads if factor.name.startswith("C(") else set())
+        outside_c |= {*factor.variables} - (reads if factor.name.startswith(OF_LEVELS) else set())
     for name in dict.fromkeys(name for factor in factors for name in factor.variables):
         columns[name], dtypes[name] = read_variable(
             frame, name, is_in_c=name not in outside_c, is_any_text=name not in as_levels
@@ -185,9 +196,10 @@ def _labels(
     """The response in the rows that are kept. Its levels are ordered only if someone chose so."""
     column = as_pandas(value.data if isinstance(value, C) else value, response.name)
     column = column if is_kept.all() else column[is_kept].reset_index(drop=True)
-    if isinstance(value, C) and value.levels is not None:
-        require_listed(levels_in(column), value.levels, response.name)
-        return pd.Series(pd.Categorical(column.astype(object), [*value.levels], ordered=True))
+    if isinstance(value, C) and not (value.levels is None and value.first is None):
+        levels = ordered_levels(replace(value, data=column), response.name)
+        levels = value.levels if value.first is None else levels
+        return pd.Series(pd.Categorical(column.astype(object), [*levels], ordered=True))
     for variable in (
         x for x in variables.values() if x.dtype.name == column.dtype.name == "category"
     ):

@@ -13,6 +13,8 @@ from reflr.numerics.arrays import Floats
 
 State = dict[str, Any]
 
+JUST_BEYOND = 0.25  # of its range: so far a B-spline's last cubic goes on, and then it soon soars
+
 
 class OutOfRangeError(ValueError):
     """Its arguments are the range that a spline was trained on, and a row that lies outside."""
@@ -71,8 +73,10 @@ def bs(
     is_training = not state
     if not is_training and extrapolation is None:
         low, high = state["lower_bound"], state["upper_bound"]
-        if (outside := (x < low) | (x > high)).any():
+        room = JUST_BEYOND * (high - low)
+        if (outside := (x < low - room) | (x > high + room)).any():
             raise OutOfRangeError(low, high, outside.idxmax())
+        extrapolation = "extend"
     in_order = None if knots is None else np.sort(np.atleast_1d(knots))
     settings = df, in_order, degree, include_intercept, lower_bound, upper_bound
     columns = TRANSFORMS["bs"](x, *settings, extrapolation or "raise", _state=state)

@@ -17,11 +17,15 @@ _WITH_GAPS = {"b": "boolean", "i": "Int64", "u": "UInt64"}
 
 @dataclass(frozen=True)
 class C:
-    """``C(x)``: values that are levels, with formulaic's contrasts and perhaps their order."""
+    """``C(x)``: values that are levels, with formulaic's contrasts and perhaps their order.
+
+    ``first`` is the level that ``relevel`` moves to the front.
+    """
 
     data: Any
     contrasts: Any = None
     levels: Any = None
+    first: Any = None
 
 
 def kind_of(x: Any) -> str:

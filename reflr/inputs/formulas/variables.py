@@ -18,7 +18,7 @@ from reflr.inputs.containers import as_array, refuse_where
 from reflr.inputs.features import read_features
 from reflr.inputs.formulas.design import Dtype, Level
 from reflr.inputs.formulas.operations import EXACT_BELOW
-from reflr.inputs.formulas.values import as_column, with_na
+from reflr.inputs.formulas.values import C, as_column, with_na
 from reflr.inputs.frames import Frame, as_frame, as_series, column_named
 
 # A number as a spreadsheet may have written it: 1,200.5 or $3 or 12% or 1e-3.
@@ -170,10 +170,34 @@ def levels_in(values: Any) -> tuple[Level, ...]:
     return tuple(map(plain, pd.Categorical(values).remove_unused_categories().categories))
 
 
-def require_listed(found: Sequence[Level], listed: Any, name: str) -> None:
-    """Refuse a level that the ``levels`` of ``C`` lack."""
-    if unlisted := [repr(level) for level in found if level not in listed]:
-        raise InputError(f"{name} does not list the level {listing(unlisted)}.")
+def ordered_levels(value: C, name: str) -> tuple[Level, ...]:
+    """Those that occur in a factor, in the order that its arguments ask for."""
+    levels = levels_in(value.data)
+    if value.levels is not None:
+        if unlisted := [repr(level) for level in levels if level not in value.levels]:
+            raise InputError(f"{name} does not list the level {listing(unlisted)}.")
+        levels = tuple(sorted(levels, key=list(value.levels).index))
+    if value.first is None:
+        return levels
+    first = _reference(value.first, levels, name)
+    return tuple(sorted(levels, key=lambda level: level != first))
+
+
+def _reference(ref: Any, levels: Sequence[Level], name: str) -> Level:
+    """To R's ``relevel``, text names a level, and a number is a position counted from 1."""
+    named = [level for level in levels if level == ref or str(level) == ref]
+    placed = [level for k, level in enumerate(levels, 1) if type(ref) is int and k == ref]
+    if len(found := [*dict.fromkeys(named + placed)]) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f'In {name}, {ref} could be a level or, as in R, a position. Write ref="{found[0]}" '
+            f'or ref="{found[1]}".'
+        )
+    raise InputError(
+        f"The reference level of {name} is in no row that takes part. The levels are "
+        f"{listing([*map(repr, levels)])}.{nearest(str(ref), [*map(str, levels)])}"
+    )
 
 
 def with_levels(values: Any, levels: Sequence[Level], name: str, rows: Any) -> pd.Series:

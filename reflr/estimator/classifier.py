@@ -1,5 +1,6 @@
-"""reflr as a scikit-learn classifier. Install reflr with the extra ``sklearn``."""
+"""``LogisticRegression``: the exact fit, as a scikit-learn classifier."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from reflr.conventions import Penalty, to_reflr
 from reflr.errors import InputError
-from reflr.fitting.api import fit
+from reflr.fitting.api import fit, fit_near
 from reflr.inputs.features import Features, read_features, read_matching
 from reflr.inputs.frames import Frame, as_frame
 from reflr.inputs.numbers import non_negative, row_weights
@@ -87,6 +88,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     array([[0.95828595]])
     """
 
+    coef_: Any
     _column_names: tuple[str, ...] | None = None
     progress: bool | None = None  # a pickle may lack it
 
@@ -158,29 +160,10 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> print(estimator.coef_.round(3))
         [[0.445]]
         """
-        l2, l1 = self._penalty()
+        penalty = self._penalty()
         features, y = self._training_data(X, y)
         check_classification_targets(y)
-        weights = self._weights(y, sample_weight)
-        classes = np.unique(y)
-        many = len(classes) > 2
-        present = np.isin(classes, classes if weights is None else y[weights > 0])
-        coef = np.zeros((len(classes), self.n_features_in_))
-        intercept = np.zeros(len(classes))
-        unique = True
-        if present.sum() != 1 or len(classes) == 1:  # else the one class left is certain
-            options = {"l2": l2, "l1": l1, "intercept": self.fit_intercept, "multinomial": many}
-            problem = Problem(features, y, sample_weight=weights, **options)  # type: ignore[arg-type]
-            model = fit(problem, progress=self.progress)
-            scored = present if many else 1
-            coef[scored] = model.coef
-            intercept[scored] = model.intercept
-            unique = model.unique
-        intercept[~present] = -np.inf
-        self.coef_ = coef if many else coef[1:]
-        self.intercept_ = intercept if many else np.diff(intercept)
-        self.classes_ = classes
-        self.unique_ = unique
+        next(self._fit_each(features, y, self._weights(y, sample_weight), [penalty]))
         self.n_iter_ = np.ones(1, dtype=np.int32)
         return self
 
@@ -314,6 +297,32 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _fit_each(
+        self, features: Features, y: AnyArray, weights: Floats | None, penalties: list[Penalty]
+    ) -> Iterator[None]:
+        """Become the optimum under each penalty in turn, starting from the last."""
+        classes = np.unique(y)
+        many = len(classes) > 2
+        present = np.isin(classes, classes if weights is None else y[weights > 0])
+        problem = near = None
+        if present.sum() != 1 or len(classes) == 1:  # else the one class left is certain
+            options = {"intercept": self.fit_intercept, "multinomial": many}
+            problem = Problem(features, y, sample_weight=weights, **options)
+        for l2, l1 in penalties:
+            coef = np.zeros((len(classes), self.n_features_in_))
+            intercept = np.where(present, 0.0, -np.inf)
+            unique = True
+            if problem:
+                here = problem.with_penalty(l2=l2, l1=l1)
+                model = fit(here, progress=self.progress) if near is None else fit_near(here, near)
+                scored = present if many else 1
+                coef[scored], intercept[scored], unique = model.coef, model.intercept, model.unique
+                near = model.parameters(here)
+            self.coef_ = coef if many else coef[1:]
+            self.intercept_ = intercept if many else np.diff(intercept)
+            self.classes_, self.unique_ = classes, unique
+            yield
 
     def _family_and_scores(self, X: Any) -> tuple[Softmax, Floats]:
         """The score of a class that had no weight is infinite, which no ``Model`` allows."""
