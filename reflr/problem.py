@@ -382,7 +382,7 @@ def require_problem(problem: object, needing_all_rows: str | None = "This") -> N
         raise InputError(
             f"{needing_all_rows} needs all the rows in one place, and this problem's are in Dask "
             "chunks. There fit, penalty_path, audit.coefficients and infer work, as do a table's "
-            "effects, contrasts and term_tests. If the rows fit in memory, make the problem from "
+            "effects, margins and tests. If the rows fit in memory, make the problem from "
             "their .compute()."
         )
 

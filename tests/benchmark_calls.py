@@ -88,12 +88,34 @@ def ordered_levels(rng, rows, levels):
     )
 
 
+def crossed(rng, rows):
+    X = rng.standard_normal((rows, 500))
+    y = (X[:, :20].sum(axis=1) / 4 + rng.logistic(size=rows) > 0).astype(int)
+    setup = "library(glmnet); X <- as.matrix(d[1:500])"
+    peer = "cv.glmnet(X, d$y, family = 'binomial', nlambda = 50, lambda.min.ratio = 1e-3)"
+    return (
+        timed(lambda: reflr.cross_validate(reflr.Problem(X, y, standardize=True))),
+        timed_in_r(framed(X, y=y), setup, peer),
+    )
+
+
+def validated(rng, rows):
+    X, score = latent(rng, rows, 15)
+    peer = "validate(lrm(y ~ ., d, x = TRUE, y = TRUE), B = 200)"
+    return (
+        timed(lambda: reflr.validate(reflr.Problem(X, score > 0))),
+        timed_in_r(framed(X, y=1 * (score > 0)), "library(rms)", peer),
+    )
+
+
 # The call, its peer, the larger number of rows, and the race.
 RACES = [
     ("Conditional table, sets of 4", "clogit", 200_000, partial(matched_sets, size=4)),
     ("Conditional table, sets of 30", "clogit", 150_000, partial(matched_sets, size=30)),
     ("Ordinal table, 5 levels", "clm", 200_000, partial(ordered_levels, levels=5)),
     ("Ordinal table, 200 levels", "clm", 20_000, partial(ordered_levels, levels=200)),
+    ("`cross_validate`, 500 columns", "cv.glmnet", 10_000, crossed),
+    ("`validate`, 15 columns", "rms::validate", 10_000, validated),
 ]
 
 if __name__ == "__main__":

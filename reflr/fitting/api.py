@@ -130,7 +130,7 @@ def solution_that_exists(
             + widest_factor(chunks.sample.source)
         )
     if data.penalty.is_present:
-        return _first_solution(objective_for(_with_an_optimum(chunks)), near)
+        return _first_solution(objective_for(with_an_optimum(chunks)), near)
     chunks, first = _deciding(chunks, near)
     if chunks.is_in_memory:
         return replace(first, objective=replace(first.objective, has_optimum=True))
@@ -138,7 +138,7 @@ def solution_that_exists(
     return _first_solution(objective, floats(first.table()) if near is None else near)
 
 
-def _with_an_optimum(chunks: Data[Problem]) -> Data[Problem]:
+def with_an_optimum(chunks: Data[Problem]) -> Data[Problem]:
     """A penalised problem, or the error for a separation or a dependence among its free columns."""
     data = chunks.sample.observations
     if data.penalty.is_coercive or len(free := data.penalty.unpenalised) == data.intercepts:
@@ -167,7 +167,7 @@ def objective_for(chunks: Data[Problem]) -> Objective:
 
 def ready_for_a_lasso(chunks: Data[Problem]) -> Data[Problem]:
     """With an optimum, and with rows in memory that show its ties unless a ridge rules them out."""
-    chunks = _with_an_optimum(chunks)
+    chunks = with_an_optimum(chunks)
     return chunks if chunks.sample.observations.penalty.has_ridge else with_true_relations(chunks)
 
 

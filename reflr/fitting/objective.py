@@ -155,7 +155,7 @@ class Objective:
 
         sums = self.reduce(of_chunk, since) if since else self.losses.reduce(of_chunk)
         z = self.sample.scores(theta) if sums.z is None else sums.z
-        hessian = sums.hessian and self._with_ridge(sums.hessian)
+        hessian = sums.hessian and self.with_ridge(sums.hessian)
         gradient = self._gradient(theta, sums.gradient)
         return Point(theta, z, gradient, sums.moved, hessian, is_rough=precision is Precision.ROUGH)
 
@@ -192,7 +192,7 @@ class Objective:
         if isinstance(at, Point) and at.hessian and at.hessian.method is method and not damping:
             return at.hessian
         of_chunk = partial(hessian_of, method=method, damping=damping)
-        return self._with_ridge(self.reduce(of_chunk, at))
+        return self.with_ridge(self.reduce(of_chunk, at))
 
     def value(self, at: Scores) -> float:
         """The objective itself. Searches go by slopes, which keep more digits near an optimum."""
@@ -248,7 +248,8 @@ class Objective:
     def _linear(self) -> Floats:
         return np.zeros(self.predictor.free.shape) + self.penalty.linear
 
-    def _with_ridge(self, hessian: Hessian) -> Hessian:
+    def with_ridge(self, hessian: Hessian) -> Hessian:
+        """That of the smooth terms, from that of the loss."""
         if not self.penalty.has_ridge:
             return hessian
         power = 1 / 2 if hessian.method is Method.QR else 1

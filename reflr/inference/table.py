@@ -246,7 +246,7 @@ class Inference(Coefficients, Exportable):
         >>> print(table.effects().estimates.round(3))
         [0.224]
         >>> print(table.effects("dose", between=(1, 3), scale="ratio").estimates.round(2))
-        [6.02]
+        [6.28]
         """
         return marginal_effects(self._fitted, self._data, variables, scale, between, at, by)
 

@@ -1,6 +1,8 @@
 """Factorisations of H = BᵀB: Cholesky's from H, or QR from the rows of B."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -70,14 +72,13 @@ def triangular_inverse(upper: Floats) -> Floats:
     return inverse
 
 
-def cholesky_solve(H: Floats, b: Floats) -> Floats:
-    """H⁻¹b. If rounding has made H indefinite, it is solved as a general matrix."""
+def solver_of(H: Floats) -> Callable[[Floats], Floats]:
+    """The function from b to H⁻¹b. If rounding has made H indefinite, it is a general matrix."""
     try:
-        upper = cholesky(H)
+        return partial(triangles_solve, cholesky(H))
     except np.linalg.LinAlgError:
         units = 1 / np.sqrt(H.diagonal())
-        return floats(units * np.linalg.solve(H * units * units[:, None], units * b))
-    return triangles_solve(upper, b)
+        return lambda b: floats(units * np.linalg.solve(H * units * units[:, None], units * b))
 
 
 def triangle_solve(upper: Floats, b: Floats, transposed: bool = False) -> Floats:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from reflr.errors import InputError
 from reflr.inference import Inference
-from reflr.inference.summary.printing import subject_of
+from reflr.inference.summary.printing import odds_of
 from reflr.inputs.containers import require_type
 from reflr.inputs.features import column_names
 from reflr.models.predictor import names_by_class
@@ -112,11 +112,11 @@ def cross_validation(found: CrossValidation, *, ax: Axes | None = None) -> Axes:
     ):
         lines.append(ax.axvline(strength, color=colour, linestyle=dashes, zorder=0))
         names.append(f"{name}: {strength:.3g}, with {np.count_nonzero(model.coef):,} not zero")
-    _along_strengths(ax, found.path, "mean loss of the rows held out")
+    _along_strengths(ax, found, "mean loss of the rows held out")
     return legend(ax, lines, names, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
 
 
-def _along_strengths(ax: Axes, path: PenaltyPath, name: str) -> None:
+def _along_strengths(ax: Axes, path: PenaltyPath | CrossValidation, name: str) -> None:
     strengths = path.strengths
     if strengths.all():
         ax.set_xscale("log")
@@ -186,7 +186,7 @@ def forest(
     ax.axvline(1, color="black", linewidth=0.8, zorder=0)
     ax.set(xscale="log", xlim=ends, ylim=(len(shown) - 0.4, -0.6))
     ax.set_xlabel(f"odds ratio, with {100 * table.level:.10g}% interval")
-    ax.set_title(f"Odds of {subject_of(table)}", fontsize="medium", parse_math=False, wrap=True)
+    ax.set_title(odds_of(table), fontsize="medium", parse_math=False, wrap=True)
     tick_ratios(ax.xaxis)
     said = {"inf": " (infinite)", "-inf": " (zero)", "nan": " (undetermined)"}
     lacks = np.where(np.isnan(table.standard_errors), " (no interval)", "")

@@ -147,7 +147,10 @@ def probability(
         label(ax, [variable, f"probability of {subject}"])
         ax.set_ylim(np.clip(ax.get_ylim(), 0, 1).tolist(), auto=None)
     else:
-        label(ax, [variable, f"odds ratio of {subject}, against {variable} = {_text(reference)}"])
+        label(ax, [variable, f"odds ratio against {variable} = {_text(reference)}"])
+        source = table._problem.source
+        title = f"{f'{source.response}: odds' if source else 'Odds'} of {subject}"
+        ax.set_title(title, fontsize="medium", parse_math=False)
         ax.axhline(1, color="black", linewidth=0.8, zorder=0)
         ax.set_yscale("log")
         tick_ratios(ax.yaxis)

@@ -1,7 +1,7 @@
 """``cross_validate``: the strength of a penalty that best predicts the rows that were held out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,21 @@ from scipy import sparse
 
 from reflr.display import Table, counted, listing
 from reflr.display.progress import shows_progress, tracked
-from reflr.errors import InputError, ReflrError
+from reflr.errors import InputError
+from reflr.fitting.api import fit
 from reflr.inference.exports import Columns, Exportable
 from reflr.inputs.containers import as_column
 from reflr.inputs.labels import ranks
 from reflr.inputs.numbers import whole_number
 from reflr.inputs.reading import read_groups
 from reflr.model import Model
-from reflr.numerics.arrays import Floats, Indices, Matrix, dense, evenly_spaced, read_only
+from reflr.numerics.arrays import Floats, Indices, Matrix, dense, evenly_spaced, read_only, spans
 from reflr.problem import Problem, require_problem, takes_problem, with_all_columns
-from reflr.selection.path import PenaltyPath, optima_along, penalty_path
+from reflr.selection.fold_paths import Fold, paths_of
+from reflr.selection.path import read_strengths
 from reflr.selection.units import Units
 
+AT_ONCE = 12  # folds, which share each pass over the rows
 PRINTED_STRENGTHS = 6  # besides the two that are chosen
 
 
@@ -36,7 +39,7 @@ class CrossValidation(Exportable):
         Its values, in the order given. They are on the scale of the whole problem.
     losses : ndarray
         At each strength, the mean loss of the observations or matched sets while they were held
-        out. It is half of ``cv.glmnet``'s deviance.
+        out, to about six digits. It is half of ``cv.glmnet``'s deviance.
     standard_errors : ndarray
         Of those means, from how the folds differ.
     best : float
@@ -45,8 +48,8 @@ class CrossValidation(Exportable):
         The greatest strength whose loss is within one standard error of the least.
     model, model_within_one_error : Model
         The fit of all the rows at each of those two strengths.
-    path : PenaltyPath
-        The fits of all the rows at every strength.
+    not_zero : ndarray of int
+        At each strength, how many coefficients are not zero in the fit of all the rows.
     folds : ndarray or None
         The fold of each of the problem's rows, counted from 0, or -1 if it takes no part. It is
         ``None`` if the trials or copies of some row are in several folds.
@@ -60,21 +63,16 @@ class CrossValidation(Exportable):
     (3,)
     """
 
-    path: PenaltyPath
+    penalty: str
+    strengths: Floats
     losses: Floats
     standard_errors: Floats
+    not_zero: Indices
     folds: Indices | None
+    model: Model
+    model_within_one_error: Model
+    _chosen: tuple[int, int]
     _note: str
-
-    @property
-    def penalty(self) -> str:
-        """``"l1"`` or ``"l2"``."""
-        return self.path.penalty
-
-    @property
-    def strengths(self) -> Floats:
-        """Its values."""
-        return self.path.strengths
 
     @property
     def best(self) -> float:
@@ -86,28 +84,12 @@ class CrossValidation(Exportable):
         """The greatest strength whose loss is within one standard error of the least."""
         return float(self.strengths[self._chosen[1]])
 
-    @property
-    def model(self) -> Model:
-        """The fit of all the rows at the ``best`` strength."""
-        return self.path.models[self._chosen[0]]
-
-    @property
-    def model_within_one_error(self) -> Model:
-        """The fit of all the rows at the strength ``within_one_error``."""
-        return self.path.models[self._chosen[1]]
-
-    @property
-    def _chosen(self) -> tuple[int, int]:
-        best = int(np.lexsort((-self.strengths, self.losses))[0])
-        is_near = self.losses <= self.losses[best] + self.standard_errors[best]
-        return best, int(np.where(is_near, self.strengths, -1).argmax())
-
     def _columns(self) -> Columns:
         return {
             self.penalty: self.strengths,
             "loss": self.losses,
             "standard_error": self.standard_errors,
-            "not_zero": [int(np.count_nonzero(model.coef)) for model in self.path.models],
+            "not_zero": self.not_zero,
         }
 
     def _table(self) -> Table:
@@ -120,7 +102,7 @@ class CrossValidation(Exportable):
                 f"{self.strengths[k]:.4g}",
                 f"{self.losses[k]:.4f}",
                 f"{self.standard_errors[k]:.4f}",
-                f"{np.count_nonzero(self.path.models[k].coef):,}",
+                f"{self.not_zero[k]:,}",
                 marks.get(k, ""),
             ]
             for k in shown
@@ -191,17 +173,38 @@ def cross_validate(
     rng = np.random.default_rng(whole_number(seed, "seed", least=0))
     held = _drawn(units, folds, rng) if np.isscalar(folds) else _labelled(units, folds, problem)
     count = held.shape[0]
-    by_fold = [_copies_in(held, k, units) for k in range(count)]
-    path = penalty_path(problem, l1=l1, l2=l2)
-    falling = np.argsort(-path.strengths)
-    each = (x for k in range(count) for x in _losses(units, held, k, path, falling))
-    sums = np.reshape([*tracked(each, count * len(falling))], (count, -1))[:, np.argsort(falling)]
-    weights = np.array(by_fold)
+    weights = np.array([_weight_of(held, k, units) for k in range(count)])
+    name, strengths = read_strengths(problem, l1, l2)
+    falling = np.argsort(-strengths)
+    # Last comes a fold of no rows, whose path is that of them all.
+    batches = np.array_split(np.arange(count + 1), count // AT_ONCE + 1)
+    steps = (x for each in batches for x in _along(units, held, each, name, strengths[falling]))
+    found = [*tracked(steps, len(batches) * len(strengths))]
+    sums = np.vstack(
+        [np.array([x for x, _ in found[s]]).T for s in spans(len(found), len(falling))]
+    )
+    sums, fits = sums[:-1, np.argsort(falling)], np.array([x for _, x in found[-len(falling) :]])
+    fits = fits[np.argsort(falling)]
     losses = sums.sum(axis=0) / weights.sum()
     variances = np.average((sums / weights[:, None] - losses) ** 2, 0, weights) / (count - 1)
-    note = f"The mean loss of the rows held out, in {count:,} folds of whole {units.noun}s."
-    labels = _labels_of(held, units, len(problem.y))
-    return CrossValidation(path, read_only(losses), read_only(np.sqrt(variances)), labels, note)
+    best = int(np.lexsort((-strengths, losses))[0])
+    simple = int(
+        np.where(losses <= losses[best] + np.sqrt(variances[best]), strengths, -1).argmax()
+    )
+    models = [fit(problem.with_penalty(**{name: strengths[k]})) for k in (best, simple)]
+    tables = fits.reshape(len(fits), -1, problem.observations.width)[..., : problem.X.shape[1]]
+    return CrossValidation(
+        penalty=name,
+        strengths=strengths,
+        losses=read_only(losses),
+        standard_errors=read_only(np.sqrt(variances)),
+        not_zero=read_only(np.count_nonzero(tables, axis=(1, 2))),
+        folds=_labels_of(held, units, len(problem.y)),
+        model=models[0],
+        model_within_one_error=models[1],
+        _chosen=(best, simple),
+        _note=f"The mean loss of the rows held out, in {count:,} folds of {units.noun}s.",
+    )
 
 
 def _drawn(units: Units, folds: object, rng: np.random.Generator) -> Matrix:
@@ -229,7 +232,7 @@ def _labelled(units: Units, folds: Any, problem: Problem) -> Matrix:
     return sparse.csr_array((units.copies, (of_unit, np.arange(len(of_unit)))))
 
 
-def _copies_in(held: Matrix, k: int, units: Units) -> float:
+def _weight_of(held: Matrix, k: int, units: Units) -> float:
     """A fold's weight, if the others have every class."""
     copies = dense(held[[k]])[0]
     if lacking := units.lacking(units.copies - copies):
@@ -241,21 +244,29 @@ def _copies_in(held: Matrix, k: int, units: Units) -> float:
     return units.total(copies)
 
 
-def _losses(
-    units: Units, held: Matrix, k: int, path: PenaltyPath, falling: Indices
-) -> Iterator[float]:
-    """The total loss of fold k at each strength, from the strongest on."""
-    copies = dense(held[[k]])[0]
-    share = 1 - units.total(copies) / units.total(units.copies)
-    rest = units.problem_with(units.copies - copies)
-    rest = rest.with_penalty(l2=share * rest.l2, l1=share * rest.l1)
-    fold = units.problem_with(copies).observations
-    try:
-        for model in optima_along(rest, path.penalty, (share * path.strengths[falling]).tolist()):
-            yield fold.loss(model.parameters(rest))
-    except ReflrError as error:
-        error.args = (f"Without fold {k}, there is no fit. {error}",)
-        raise
+def _along(
+    units: Units, held: Matrix, batch: Indices, name: str, falling: Floats
+) -> Iterator[tuple[list[float], Floats]]:
+    """At each strength, the total loss of each of these folds, and the last one's parameters."""
+    whole, folds, tests = units.problem.observations, [], []
+    for k in batch.tolist():
+        copies = dense(held[[k]])[0] if k < held.shape[0] else 0 * units.copies
+        share = 1 - units.total(copies) / units.total(units.copies)
+        rest = units.problem_with(units.copies - copies)
+        rest = rest.with_penalty(l2=share * rest.l2, l1=share * rest.l1)
+        shares = (copies / units.copies)[units.of_row[whole.sources()]]
+        folds.append(Fold(rest, 1 - shares, share, f"Without fold {k}" if copies.any() else ""))
+        test = whole.take(rows := np.flatnonzero(shares))
+        tests.append(
+            replace(
+                test, rows=test.rows.copied(), weight_factors=(*test.weight_factors, shares[rows])
+            )
+        )
+    for fits in paths_of(whole, folds, name, falling.tolist()):
+        yield (
+            [test.loss(x) if len(test) else 0.0 for test, x in zip(tests, fits, strict=True)],
+            fits[-1],
+        )
 
 
 def _labels_of(held: Matrix, units: Units, rows: int) -> Indices | None:

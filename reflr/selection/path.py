@@ -123,18 +123,23 @@ def penalty_path(
     >>> print(path.coefs.round(3).ravel())
     [0.    0.361 0.674]
     """
+    problem = with_all_columns(problem)
+    name, strengths = read_strengths(problem, l1, l2)
+    strongest_first = np.argsort(-strengths)
+    fits = tracked(optima_along(problem, name, strengths[strongest_first].tolist()), len(strengths))
+    models = dict(zip(strongest_first.tolist(), fits, strict=True))
+    return PenaltyPath(name, strengths, tuple(models[k] for k in sorted(models)))
+
+
+def read_strengths(problem: Problem, l1: object, l2: object) -> tuple[str, Floats]:
+    """The name of the penalty that varies, and its values."""
     if l1 is not None and l2 is not None:
         raise InputError("A path varies one penalty. Set the other one in the problem.")
-    problem = with_all_columns(problem)
     name, given = ("l1", l1) if l2 is None else ("l2", l2)
     values = _default_strengths(problem) if given is None else as_array(given, name)
     if values.ndim != 1 or not len(values):
         raise InputError(f"{name} must be a list of strengths, but has shape {values.shape}.")
-    strengths = row_weights(values, name, len(values))
-    strongest_first = np.argsort(-strengths)
-    fits = tracked(optima_along(problem, name, strengths[strongest_first].tolist()), len(strengths))
-    models = dict(zip(strongest_first.tolist(), fits, strict=True))
-    return PenaltyPath(name, read_only(strengths), tuple(models[k] for k in sorted(models)))
+    return name, read_only(row_weights(values, name, len(values)))
 
 
 def optima_along(problem: Problem, name: str, falling: list[float]) -> Iterator[Model]:

@@ -70,13 +70,10 @@ class Screening:
             return None, np.ones_like(no_l1)
         earlier, last = self._last[0], self._last[-1]
         fall = min(last.strength / strength - 1, LARGEST_FALL)
-        theta = last.theta
+        ends = ((each.strength, each.theta) for each in (earlier, last))
+        theta, ahead = extrapolated(next(ends), next(ends), strength, no_l1)
         is_idle = last.shares * (1 + fall) < 1 - fall
         if earlier.strength > last.strength:
-            ahead = np.log(strength / last.strength) / np.log(last.strength / earlier.strength)
-            ahead = min(ahead, FARTHEST_PREDICTION)
-            theta = theta + ahead * (theta - earlier.theta)
-            theta = np.where((theta * last.theta > 0) | no_l1, theta, 0.0)  # no sign changes
             trend = np.maximum(ahead * (last.shares - earlier.shares), 0)
             is_idle |= last.shares + trend < 1 - fall / 2
         is_idle[np.argmax(np.where(no_l1, 0, last.shares))] = False  # there must be a column
@@ -87,6 +84,17 @@ class Screening:
         gradient, sizes = objective.reduce(_slopes, at)
         margins = MARGIN * self._norms * np.sqrt(sizes.sum(axis=0))
         return floats((np.abs(gradient).max(axis=0) + margins) / objective.penalty.l1)
+
+
+def extrapolated(
+    earlier: tuple[float, Floats], last: tuple[float, Floats], strength: float, no_l1: Mask
+) -> tuple[Floats, float]:
+    """The line through two strengths' optima, with no change of sign, and how far it is followed."""
+    if not earlier[0] > last[0]:
+        return last[1], 0.0
+    ahead = min(np.log(strength / last[0]) / np.log(last[0] / earlier[0]), FARTHEST_PREDICTION)
+    theta = last[1] + ahead * (last[1] - earlier[1])
+    return np.where((theta * last[1] > 0) | no_l1, theta, 0.0), ahead
 
 
 def _squares(loss: Loss) -> Floats:

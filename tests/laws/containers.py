@@ -156,6 +156,7 @@ def by_scikit_learn(_):
         "two scores",
         "ordinal",
         "matched",
+        "standardize",
     )
     return (
         Refusal("unexpected keyword argument", lambda case: case.has(*unknown), TypeError),

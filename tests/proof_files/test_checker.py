@@ -1,4 +1,4 @@
-"""The checker accepts only what is true. The samples are files of both versions."""
+"""The checker accepts only what is true. The samples are files of every version."""
 
 import ast
 import hashlib

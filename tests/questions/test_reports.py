@@ -171,7 +171,7 @@ def test_a_forest_has_the_chosen_terms_and_names_the_event(frame):
     ax = reflr.plot.forest(table, terms=["u", "a[T.r]"], ax=Figure().subplots())
     names = [text.get_text() for text in ax.get_yticklabels()]
     assert names == ["other:u", "other:a[T.r]", "yes:u", "yes:a[T.r]"]
-    assert ax.get_title() == "Odds of each class against 'no'"
+    assert ax.get_title() == "kind: odds of each class against 'no'"
 
 
 @pytest.mark.parametrize(

@@ -9,18 +9,18 @@ from functools import partial
 import numpy as np
 
 from reflr.fitting.curvature.factor import TRUSTED_DRIFT, damping_at
-from reflr.fitting.curvature.hessian import Hessian, Method
+from reflr.fitting.curvature.hessian import Method
 from reflr.fitting.curvature.products import HessianProducts, products_suit
 from reflr.fitting.curvature.woodbury import woodbury_fits
 from reflr.fitting.interior_point import interior_start, step_cost
+from reflr.fitting.lasso.parabola import ENTERS_ABOVE, HessianMatrix, lowest
 from reflr.fitting.lasso.proximal_gradient import accelerated
 from reflr.fitting.line import Line
 from reflr.fitting.loss import FLAT_BEYOND
 from reflr.fitting.objective import Objective, Point
 from reflr.fitting.start import ROWS_A_PARAMETER, subsample
 from reflr.models import Softmax
-from reflr.numerics.arrays import Floats, Mask, floats
-from reflr.numerics.factors import cholesky_solve
+from reflr.numerics.arrays import Floats, Mask
 from reflr.numerics.newton import MOST_STEPS, newton
 from reflr.penalty import soft_threshold
 
@@ -28,13 +28,11 @@ FEW_COLUMNS = 200  # up to here all columns are worked on at once
 MOST_WORKING_SETS = 50  # each may double the last, so this is far more than any width needs
 TRUSTED_MOVE = 0.5  # within it the parabola holds, so a step is taken whole and keeps its zeros
 LAST_MOVE = 0.01  # over the number of columns: then few are near enough to zero to be wrong
-ENTERS_ABOVE = 1 + 1e-9  # times the strength, or a repeated column would enter by rounding
 LEVEL_STEP = 1e-12  # of the strength: a proposal leaves a gentler slope to the active-set method
 FLUNG_PATIENCE = 12  # steps, after which rows without curvature call for the interior-point start
 MOST_WORK = 10  # so do solutions that cost as much as so many of its steps
 LARGEST_MATRIX = 2_500  # parameters: up to here a dense matrix pays, as many solutions use it
 SINGLE_STEPS = 8  # after so many, a float32 Hessian is suspected of holding the search back
-DIAGONAL_SHARES = (1e-6, 1e-13)  # a little above the rounding of a float32 and a float64 Hessian
 
 
 def proposal(objective: Objective, near: Floats | None) -> Floats:
@@ -85,35 +83,10 @@ def _minimised(objective: Objective, theta: Floats, close: float) -> Floats:
     return iterate.point.theta
 
 
-class _HessianMatrix:
-    """H with a little added to its diagonal, which gives dependent columns some curvature."""
-
-    def __init__(self, objective: Objective, hessian: Hessian) -> None:
-        self.predictor = objective.predictor
-        self.scaling, self.centre = objective.scaling, objective.scaling.centre
-        self.H = hessian.matrix
-        diagonal = self.H.diagonal() * (1 + DIAGONAL_SHARES[hessian.method])
-        np.fill_diagonal(self.H, np.where(diagonal > 0, diagonal, 1.0))
-
-    def times(self, v: Floats) -> Floats:
-        predictor = self.predictor
-        centred = predictor.against_baseline(self.scaling.recentred(v, self.centre))[predictor.free]
-        product = predictor.completed(predictor.table(self.H @ centred))
-        return self.scaling.recentred_gradient(product, -self.centre)
-
-    def solve_among(self, free: Mask, g: Floats) -> Floats:
-        free = free & self.predictor.free
-        places = np.flatnonzero(free[self.predictor.free])
-        step = np.zeros_like(g)
-        H = self.H if len(places) == len(self.H) else self.H[places][:, places]
-        step[free] = cholesky_solve(H, self.scaling.recentred_gradient(g, self.centre)[free])
-        return self.predictor.against_baseline(self.scaling.recentred(step, -self.centre))
-
-
 class _ProximalSteps:
     """Solves for each step, until one has moved no score by more than ``close``."""
 
-    hessian: HessianProducts | _HessianMatrix
+    hessian: HessianProducts | HessianMatrix
 
     def __init__(self, objective: Objective, close: float) -> None:
         data = objective.data
@@ -139,7 +112,14 @@ class _ProximalSteps:
             self.hessian, self._drift = self._hessian_at(point), 0.0
         self._count += 1
         try:
-            target = self._lowest(point.theta, point.gradient)
+            target = lowest(
+                point.theta,
+                point.gradient,
+                objective.penalty.l1,
+                self.hessian.times,
+                self._solved,
+                self._goes_on,
+            )
         except np.linalg.LinAlgError:
             return None
         step = target - point.theta
@@ -159,14 +139,14 @@ class _ProximalSteps:
     def _solved(self, free: Mask, slope: Floats) -> Floats:
         hessian = self.hessian
         if isinstance(hessian, HessianProducts):  # a closer solution is wasted on the wrong signs
-            return -hessian.solve_among(free, slope, share=0.05, most=200)
+            return hessian.solve_among(free, slope, share=0.05, most=200)
         if self._may_give_up:  # the measured costs of a factor, and of picking out its matrix
             count = np.count_nonzero(free)
             cost = 0.7 * count**3 + 400 * count * len(hessian.H)
             self._work += cost / step_cost(self.objective.data)
-        return -hessian.solve_among(free, slope)
+        return hessian.solve_among(free, slope)
 
-    def _hessian_at(self, point: Point) -> HessianProducts | _HessianMatrix:
+    def _hessian_at(self, point: Point) -> HessianProducts | HessianMatrix:
         if self._by_products:
             return HessianProducts(self.objective, point.z)
         objective = self.objective
@@ -174,48 +154,9 @@ class _ProximalSteps:
         is_single = is_tall and objective.gains_by_float32 and self._count < SINGLE_STEPS
         method = Method.CHOLESKY_32 if is_single and not point.hessian else Method.CHOLESKY_64
         damping = damping_at(point.z, self._progress)
-        return _HessianMatrix(objective, objective.hessian(point, method, damping))
+        return HessianMatrix(objective, objective.hessian(point, method, damping))
 
-    def _lowest(self, w: Floats, g: Floats) -> Floats:
-        """The lowest point of the parabola plus the L1 term, by an active-set method.
-
-        Each round solves for the coefficients that are not 0, with their signs held, and goes as
-        far that way as pays. Only once it has gone the whole way may others leave zero, or they
-        would leave and return without end. Rounds by products are dear, so there are few.
-        """
-        strengths = self.objective.penalty.l1
-        penalised = strengths > 0
-        arrived = True
-        for count in range(4 if self._by_products else min(10 + w.size, 1_000)):
-            entering = (w == 0) & (np.abs(g) > strengths * ENTERS_ABOVE) & penalised & arrived
-            is_done = arrived and count and not entering.any()
-            if is_done or self._work > MOST_WORK:
-                break
-            signs = np.where(entering, -np.sign(g), np.sign(w)) * penalised
-            slope = g + strengths * signs
-            free = (signs != 0) | ~penalised
-            step = self._solved(free, slope)
-            while (backwards := entering & (step * signs < 0)).any():
-                free &= ~backwards
-                step = self._solved(free, slope)
-            if not -np.inf < np.vdot(slope, step) < 0:
-                break
-            crossings = np.where(step * signs < 0, -w / step, np.inf)
-            change, product = self._projected(w, slope, step, crossings)
-            w = w + change
-            g = g + product
-            arrived = bool(crossings.min() > 1)
-        return w
-
-    def _projected(
-        self, w: Floats, slope: Floats, step: Floats, crossings: Floats
-    ) -> tuple[Floats, Floats]:
-        """Halve the step, with each coefficient stopped at 0, until the parabola falls along it."""
-        first = min(crossings.min(), 1.0)
-        halves = 0.5 ** np.arange(12)
-        for length in [*halves[halves > first], first]:
-            change = floats(np.where(crossings <= length, -w, length * step))
-            product = self.hessian.times(change)
-            if np.vdot(slope + product / 2, change) < 0:
-                break
-        return change, product
+    def _goes_on(self, rounds: int) -> bool:
+        """Rounds by products are dear, so there are few."""
+        most = 4 if self._by_products else min(10 + self.objective.predictor.free.size, 1_000)
+        return rounds < most and self._work <= MOST_WORK

@@ -77,6 +77,12 @@ def subject_of(table: Coefficients) -> str:
     return subject + " within a set" * (problem.matched is not None)
 
 
+def odds_of(table: Coefficients) -> str:
+    """The same as the start of a sentence, with the name of any formula's response."""
+    source = table._problem.source if table._problem.trials is None else None
+    return f"{f'{source.response}: odds' if source else 'Odds'} of {subject_of(table)}"
+
+
 def kind_of_intervals(table: Coefficients) -> str:
     kind = "Wald" if table.intervals == "wald" else "penalised " * table.firth + "profile"
     return f"{100 * table.level:.10g}% {kind} intervals"

@@ -12,7 +12,7 @@ from reflr.errors import InputError
 from reflr.inference.covariance.design import drawn_by
 from reflr.inference.exports import Columns, Exportable
 from reflr.inference.summary.coefficients import Coefficients, odds
-from reflr.inference.summary.printing import kind_of_intervals, subject_of
+from reflr.inference.summary.printing import kind_of_intervals, odds_of
 from reflr.inputs.formulas import Term
 from reflr.inputs.numbers import whole_number
 from reflr.problem import formula_terms
@@ -187,7 +187,7 @@ def _fit(table: Coefficients) -> dict[str, str]:
 
 def _notes(named: Mapping[str, Coefficients]) -> Iterator[str]:
     for sentences in (
-        [f"Odds of {subject_of(table)}" for table in named.values()],
+        [odds_of(table) for table in named.values()],
         [f"{kind_of_intervals(table)}, with {table.errors} errors" for table in named.values()],
     ):
         models: dict[str, list[str]] = {}

@@ -119,6 +119,7 @@ class Source:
         missing: For each variable or term that cost any rows, how many values it lacked.
         dropped_rows_options: For each option that has a value a row, a pandas series of its values
             in the rows that were left out. Those rows are still part of a survey's design.
+        response: Its name, as the formula has it.
         with_all_columns: If the design leaves any columns out, the problem that still has them.
     """
 
@@ -128,4 +129,5 @@ class Source:
     dropped: int
     missing: dict[str, int]
     dropped_rows_options: dict[str, Any]
+    response: str
     with_all_columns: Any = None

@@ -114,7 +114,9 @@ class ModelFrame:
         self.features: Features = replace(features, names=design.names)
         dropped = np.delete(np.arange(rows_in(frame)), self.rows)
         of_dropped = {name: column.iloc[dropped] for name, column in self._by_row.items()}
-        self.source = Source(design, kept, self.rows, len(dropped), self._lacking, of_dropped)
+        self.source = Source(
+            design, kept, self.rows, len(dropped), self._lacking, of_dropped, response.name
+        )
 
     @contextmanager
     def in_users_terms(self) -> Iterator[None]:
