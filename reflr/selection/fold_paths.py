@@ -99,6 +99,7 @@ class _Path:
         self.objective = replace(whole, losses=Data(loss))
         self.theta = self.objective.base_rate()
         self.problem, self.fold, self.name = fold.problem, fold, name
+        self.largest = whole.largest
         self.rows = np.flatnonzero(fold.weights)
         self.solved: list[tuple[float, Floats]] = []
         with fold.named_in_errors():
@@ -142,6 +143,9 @@ class _Path:
             return False
         step, self.theta = target - self.theta, target
         decrement = np.sqrt(abs(np.vdot(step, matrix.times(step))) / self.hessian.curvature)
+        decrement = max(
+            decrement, np.abs(step * self.largest).max()
+        )  # a rare flag's rows count too
         self.is_settled = bool(decrement * max(np.expm1(drift), 1) <= SCORE_ERROR)
         if not decrement < SLOW * self.decrement and not self.is_settled:
             self.hessian = None

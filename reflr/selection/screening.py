@@ -89,7 +89,7 @@ class Screening:
 def extrapolated(
     earlier: tuple[float, Floats], last: tuple[float, Floats], strength: float, no_l1: Mask
 ) -> tuple[Floats, float]:
-    """The line through two strengths' optima, with no change of sign, and how far it is followed."""
+    """A point on the line through two optima, with no change of sign, and how far ahead it is."""
     if not earlier[0] > last[0]:
         return last[1], 0.0
     ahead = min(np.log(strength / last[0]) / np.log(last[0] / earlier[0]), FARTHEST_PREDICTION)

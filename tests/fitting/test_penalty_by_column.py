@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -142,6 +143,15 @@ def test_it_is_certified_and_proved_and_a_proof_of_other_strengths_is_refused(
     proof["problem"][next(iter(penalty))][0] = "0x1p-20"
     with pytest.raises(checker.Refusal):
         checker.check(json.dumps(proof))
+
+
+def test_a_stored_proof_with_strengths_by_column_is_accepted_and_true():
+    text = (Path(__file__).parents[1] / "samples" / "proof-3.json").read_text()
+    assert "l2 = 0, 0.5 and l1 = 0, 0.25." in checker.check(text)
+    X, y = [[1, 0], [2, 1], [3, 0], [4, 1], [5, 1], [6, 0]], [0, 1, 1, 0, 1, 0]
+    problem = Problem(X, y, l2=0.5, l1=0.25, penalty_factor=[0, 1])
+    point = [low for low, _ in json.loads(text)["claim"]["intervals"]]
+    assert max(map(abs, reflr.oracles.gradient(problem, point))) < 1e-8
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -167,7 +167,16 @@ def by_scikit_learn(_):
 OF_A_MODEL = ("fit", "predictions", "metrics")
 TABLES_BY_PASSES = (
     *("Wald", "profile", "robust", "model's errors"),
-    *("contrast", "table.predict of arrays", "effects", "term_tests", "robust term_tests"),
+    *(
+        "contrast",
+        "table.predict of arrays",
+        "effects",
+        "odds ratios",
+        "margins",
+        "joint test",
+        "term_tests",
+        "robust term_tests",
+    ),
 )
 ON_A_TABLE = (*TABLES_BY_PASSES, "table.predict", "diagnostics")
 BY_PASSES = (

@@ -197,19 +197,25 @@ def effects(container, case):
     return quantities(found, np.where(is_change, 1, np.resize(spreads, len(is_change))))
 
 
+def columns(table):
+    return table._problem.term_names[: table._problem.in_memory.X.shape[1]]
+
+
 def ratios(container, case):
     table = wald_table(container, case)
     ends = np.quantile(case.X[case.weights > 0, 0], [0, 1])
-    return quantities(table.effects(case.names[0], between=ends, scale="odds ratio"))
+    return quantities(table.effects(columns(table)[0], between=ends, scale="odds ratio"))
 
 
 def margins(container, case):
     middle = np.median(case.X[case.weights > 0, -1])
-    return quantities(wald_table(container, case).margins({case.names[-1]: middle}))
+    table = wald_table(container, case)
+    return quantities(table.margins({columns(table)[-1]: middle}))
 
 
 def joint_test(container, case):
-    return fields(wald_table(container, case).test(case.names), "statistics df")
+    table = wald_table(container, case)
+    return fields(table.test(columns(table)), "statistics df")
 
 
 def contrast(container, case):

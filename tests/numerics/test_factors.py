@@ -53,10 +53,10 @@ def test_rows_are_orthonormalised_however_alike_and_a_row_of_zeros_stays(gap):
 def test_a_solution_does_not_depend_on_units():
     _, H, b = system(3)
     units = np.array([1e-150, 1, 1e150])
-    got = factors.cholesky_solve(H * units * units[:, None], b * units)
+    got = factors.solver_of(H * units * units[:, None])(b * units)
     assert_allclose(H @ (got * units), b)
     indefinite = np.array([[1.0, 2, 0], [2, 1, 0], [0, 0, 1]])
-    assert_allclose(indefinite @ factors.cholesky_solve(indefinite, b), b)
+    assert_allclose(indefinite @ factors.solver_of(indefinite)(b), b)
     assert_allclose(H @ factors.positive_solve(H, b), b)
 
 

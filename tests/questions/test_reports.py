@@ -50,7 +50,7 @@ def test_tables_stand_for_their_problems_in_a_likelihood_ratio_test(frame, firth
     [
         "y ~ as.factor(c) + I(-x^2 + 2^u^0.5) + log(u^2 + 1)",
         "y ~ relevel(factor(c), ref = '3') + relevel(factor(a), 2) + x",
-        "y ~ factor(c, levels = c(2, 3, 1)) + ifelse(u > 4, yes = x, no = 0) + poly(u, 2, raw = TRUE)",
+        "y ~ factor(c, levels = c(2, 3, 1)) + ifelse(u > 4, yes = x, no = 0) + poly(u,2,raw=TRUE)",
         "y ~ (x + u + b)^2 + ifelse(a == 'p', 'first', 'other') + I((u > 5) == FALSE)",
         "cbind(c, copies) ~ x + bs(u, knots = c(3, 6))",
         "cbind(y, 2 * c - y) ~ x + c",

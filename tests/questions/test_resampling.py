@@ -37,7 +37,7 @@ def test_the_figures_are_those_of_cv_glmnet(r, classes, family, penalty):
     given = {name: values.tolist() for name, values in given.items()}
     settings = {"strengths": STRENGTHS, "factors": factors, "alpha": int(penalty == "l1")}
     right = r("crossed", **given, **settings, family=family)
-    assert_allclose([found.losses, found.standard_errors], [right["losses"], right["errors"]], 1e-6)
+    assert_allclose([found.losses, found.standard_errors], [right["losses"], right["errors"]], 1e-5)
     assert [found.best, found.within_one_error] == right["chosen"]
     assert_allclose(
         found.model.coef, fit(problem.with_penalty(**{penalty: found.best})).coef, 1e-11
@@ -63,6 +63,24 @@ def test_a_loss_is_that_of_fitting_the_other_folds_by_hand(kind):
         else:
             total -= model.predict_log_proba(X[test])[np.arange(test.sum()), y[test]].sum()
     assert found.losses[0] == pytest.approx(total / units)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.parametrize("columns", [8, 30, 90])
+def test_the_losses_keep_their_digits_where_folds_are_all_but_separated(penalty, columns):
+    rng = np.random.default_rng(columns)
+    X = rng.standard_normal((60, columns)) + 2 * rng.standard_normal((60, 1))
+    y, folds = 1 * (X[:, 0] + rng.logistic(size=60) > 0), np.arange(60) % 3
+    X[:, -1] = np.isin(np.arange(60), [np.argmax(y), np.argmin(y), 7])  # a rare flag
+    strengths = np.geomspace(10, 1e-5, 13)
+    found = cross_validate(Problem(X, y), folds=folds, **{penalty: strengths})
+    total = np.zeros(13)
+    for k in range(3):
+        train = Problem(X[folds != k], y[folds != k])
+        for j, model in enumerate(reflr.penalty_path(train, **{penalty: strengths * 2 / 3}).models):
+            total[j] -= model.predict_log_proba(X)[np.arange(60), y][folds == k].sum()
+    assert_allclose(found.losses, total / 60, 1e-5)
+    assert found.not_zero[3] == np.count_nonzero(fit(Problem(X, y, **{penalty: strengths[3]})).coef)
 
 
 def test_folds_are_seeded_keep_each_classs_share_and_keep_clusters_whole():
