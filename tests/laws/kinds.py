@@ -95,10 +95,11 @@ def spoiled(name, value, words):
     return edit
 
 
-def with_factors(case, _):
-    """The first of several columns goes free, and the others are standardised."""
+def with_factors(case, row):
+    """The first of several columns goes free, so the case is drawn to need no penalty."""
     factors = [0, 1, 0.5, 2][: case.X.shape[1]] if case.X.shape[1] > 1 else [3]
-    return replace(case, options=case.options | {"penalty_factor": factors, "standardize": True})
+    penalty = {"l2": 1.0, "l1": row % 2 / 4, "penalty_factor": factors, "standardize": True}
+    return replace(case, options=case.options | penalty)
 
 
 def of_one_class(case, _):
@@ -121,7 +122,7 @@ KINDS = {
     "offset": Kind("offset", {"offset": True}),
     "ridge": Kind("l2", {"l2": True}),
     "lasso": Kind("l1", {"l1": True}),
-    "unequal penalties": Kind("l2 columns", {"l2": True}, with_factors),
+    "unequal penalties": Kind("l1 l2 columns", edit=with_factors),
     "no intercept": Kind("intercept", {"intercept": False}),
     "raw units": Kind("columns", {"raw_units": True}),
     "many zeros": Kind("zeros", {"sparse": True}),

@@ -117,7 +117,8 @@ def measures(container, case):
     y, weights = container.column(labels), {"sample_weight": container.column(used.weights)}
     guesses = container.column(np.roll(labels, 1))
     p = model.predict_proba(X, **offset, **sets_of(container.column, used))
-    scores = np.log(p) if case.has(*RELATIVES) else model.decision_function(X, **offset)
+    log_p = np.log(np.maximum(p, 1e-300))  # a matched set may have no case
+    scores = log_p if case.has(*RELATIVES) else model.decision_function(X, **offset)
     return {
         "log loss": metrics.log_loss(y, scores=scores, **weights),
         "Brier": metrics.brier(y, p, **weights),
@@ -137,10 +138,10 @@ def ranking(container, case):
 
 
 def certify(container, case):
+    """Standardised strengths are rounded sums, whose last bit depends on the order of adding."""
     proof = reflr.certify(container.problem(case))
-    return {"rounded": proof.model.coef.tolist(), "names": proof.parameter_names} | of_model(
-        case, proof.model
-    )
+    rounded = None if case.has("standardize") else proof.model.coef.tolist()
+    return {"rounded": rounded, "names": proof.parameter_names} | of_model(case, proof.model)
 
 
 def write_proof(container, case):
