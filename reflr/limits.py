@@ -4,10 +4,12 @@
 MOST_FITTED_PARAMETERS = 5_000
 MOST_CERTIFIED_PARAMETERS = 1_000
 
+MOST_PROFILED_PARAMETERS = 5_000
+MOST_PROFILED_BY_DEFAULT = 1_000
 MOST_CERTIFIED_DIGITS = 1_000
 MOST_WRITTEN_ENTRIES = 3_000_000  # in a proof file: 100 MB, and some minutes for its checker
 MOST_TIED_COLUMNS = 15_000  # in a lasso: their products with each other take 2 GB
-MOST_FORMULA_COLUMNS = 100_000  # formulaic builds them one at a time
+MOST_FORMULA_COLUMNS = 100_000
 MOST_BASIS_COLUMNS = 1_000  # of one spline
 MOST_DEGREE = 100  # of a polynomial or a spline
 MOST_FACTORS_IN_A_TERM = 8  # formulaic looks at every subset of them

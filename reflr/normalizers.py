@@ -19,7 +19,8 @@ from reflr.inputs.containers import refuse_where, require_type
 from reflr.inputs.features import column_names, read_features, read_matching, shaped_like
 from reflr.inputs.frames import readable
 from reflr.model import Model
-from reflr.numerics.arrays import EPSILON, AnyArray, Floats, Mask, floats, read_only
+from reflr.numerics.arrays import EPSILON, AnyArray, Floats, Mask, floats, read_only, spans
+from reflr.numerics.formulas import CACHED_ENTRIES, in_blocks
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -182,15 +183,18 @@ class Normalizer(Printable):
 
     def _normalised(self, x: Floats) -> Floats:
         centred = np.ldexp(x, -self._exponent) - self._anchor - self._remainder
-        u = np.where(np.abs(centred) <= self._slack, 0.0, centred / self._width)
-        digits, exponent = np.frexp(u)
-        return np.where(self._single, np.ldexp(floats(digits.astype(np.float32)), exponent), u)
+        u = floats(centred / self._width)
+        u[np.abs(centred) <= self._slack] = 0.0
+        single = np.flatnonzero(np.broadcast_to(self._single, self._width.shape))
+        digits, exponent = np.frexp(u[:, single])
+        u[:, single] = np.ldexp(floats(digits.astype(np.float32)), exponent)
+        return u
 
     def _mapped(self, X: object, function: Callable[[Floats], Floats]) -> Any:
         X = readable(X, "X")
         features = read_matching(X, self.feature_names, len(self._width))
         with np.errstate(over="ignore", under="ignore"):
-            values = function(features.values)
+            values = in_blocks(function)(features.values)
         refuse_where(np.isinf(values), "X", "a value too far from the fitted rows for float64")
         return shaped_like(X, values, features.names)
 
@@ -230,9 +234,8 @@ def min_max(X: object) -> Normalizer:
     [0.   0.25 1.25]
     """
     columns = _Shrunk(X)
-    least = columns.x.min(axis=0)
-    width = columns.x.max(axis=0) - least
-    return columns.normalizer("min_max", least, np.zeros_like(least), width)
+    least, most = columns.least, columns.most
+    return columns.normalizer("min_max", least, np.zeros_like(least), most - least)
 
 
 @np.errstate(under="ignore")
@@ -263,19 +266,16 @@ def z_score(X: object) -> Normalizer:
     """
     columns = _Shrunk(X)
     x = columns.x
-    mean = _mean(x)
-    remainder = (x - mean).mean(axis=0)  # what rounding took from the mean
-    deviation = np.sqrt(np.square(x - mean - remainder).mean(axis=0))
+    mean = x.mean(axis=0).clip(columns.least, columns.most)  # a constant column's may round off it
+    x -= mean
+    remainder = x.mean(axis=0)  # what rounding took from the mean
+    x -= remainder
+    deviation = np.sqrt(np.square(x, out=x).mean(axis=0))
     return columns.normalizer("z_score", mean, remainder, deviation)
 
 
-def _mean(x: Floats) -> Floats:
-    """Rounding could put the mean of a constant column beside its one value."""
-    return floats(x.mean(axis=0).clip(x.min(axis=0), x.max(axis=0)))
-
-
 class _Shrunk:
-    """Each column over a power of two that brings it within ±1, which rounds nothing."""
+    """A copy ``x`` of each column over a power of two that brings it within ±1, exactly."""
 
     @np.errstate(under="ignore")
     def __init__(self, X: object) -> None:
@@ -284,9 +284,14 @@ class _Shrunk:
         self.names = features.names
         if not values.size:
             raise InputError(f"The data are empty: X has shape {values.shape}.")
-        largest, self.exponent = np.frexp(np.abs(values).max(axis=0))
         # NumPy sums a contiguous column in pairs, which loses far fewer digits.
-        self.x = np.ldexp(values, -self.exponent, order="F")
+        self.x = np.empty(values.shape, order="F")
+        for span in spans(len(values), max(CACHED_ENTRIES // values.shape[1], 64)):
+            self.x[span] = values[span]
+        ends = np.array([self.x.min(axis=0), self.x.max(axis=0)])
+        largest, self.exponent = np.frexp(np.abs(ends).max(axis=0))
+        self.least, self.most = np.ldexp(ends, -self.exponent)
+        np.ldexp(self.x, -self.exponent, out=self.x)
         self.resolution = resolutions(DenseRows(values, intercept=False), features.resolution)
         # Rounding may have moved one entry up by its slack, and another down.
         self.slack = 2 * SLACK_ULPS * self.resolution * largest
@@ -296,7 +301,7 @@ class _Shrunk:
         self, method: str, anchor: Floats, remainder: Floats, width: Floats
     ) -> Normalizer:
         """A constant column is only shifted, in its own units."""
-        constant = np.ptp(self.x, axis=0) <= self.slack
+        constant = self.most - self.least <= self.slack
         to_own_units = np.where(constant, self.exponent, 0)
         slack = np.where(constant & (width > 0), self.slack, 0.0)
         return Normalizer(

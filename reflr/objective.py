@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from scipy.special import expit
 
 from reflr import multinomial
 from reflr.errors import InputError
@@ -511,10 +512,19 @@ class BinaryObjective(MeanObjective):
     [-1.  1.]
     """
 
-    @property
+    @cached_property
     def sign(self) -> Floats:
         """Each label as −1 or 1."""
         return 2 * self.y - 1
+
+    def gradient(self, w: Floats, batch: Indices | None = None) -> Floats:
+        if batch is None or len(batch) != 1 or not isinstance(self.X, np.ndarray):
+            return super().gradient(w, batch)
+        # One row is four times as quick in plain numbers as in arrays of one entry.
+        i = batch[0]
+        x, t = self.X[i], self.sign[i]
+        g: Floats = self.weight[i] * -t * expit(-t * (x.dot(w) + self.offset[i])) * x + self.l2 * w
+        return g
 
     def _by_row(self, values: Floats) -> Floats:
         return floats(values[0])

@@ -7,10 +7,11 @@ import numpy as np
 
 from reflr.errors import InputError
 from reflr.numerics.arrays import Floats
-from reflr.numerics.formulas import on_floats
+from reflr.numerics.formulas import entry_by_entry, on_floats
 
 
 @on_floats
+@entry_by_entry
 def sigmoid(z: Floats) -> Floats:
     r"""The probability of the positive class at score ``z``.
 
@@ -42,6 +43,7 @@ def sigmoid(z: Floats) -> Floats:
 
 
 @on_floats
+@entry_by_entry
 def log_sigmoid(z: Floats) -> Floats:
     r"""The logarithm of the sigmoid, accurate even where the sigmoid rounds to 0 or 1.
 

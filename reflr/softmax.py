@@ -8,12 +8,13 @@ import numpy as np
 
 from reflr.errors import InputError
 from reflr.numerics.arrays import Floats, floats
-from reflr.numerics.formulas import on_floats
+from reflr.numerics.formulas import in_blocks, on_floats
 
 LINEAR_BELOW = 1e-9  # exp(x) is 1 + x below this. Only a difference whose exp is 0 loses more.
 
 
 @on_floats
+@in_blocks
 def softmax(z: Floats) -> Floats:
     r"""The probability of each class at scores ``z``.
 
@@ -48,6 +49,7 @@ def softmax(z: Floats) -> Floats:
 
 
 @on_floats
+@in_blocks
 def log_softmax(z: Floats) -> Floats:
     r"""The logarithm of the softmax, accurate even where that rounds to 0 or 1.
 

@@ -1,5 +1,6 @@
 """``infer`` itself."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -16,13 +17,15 @@ from reflr.inference.estimates import Estimates, by_firth, by_likelihood, contra
 from reflr.inference.firth.penalised_likelihood import may_have_other_maxima, require_two_classes
 from reflr.inference.likelihood.deviance import constant_terms, deviances_of, null_intercepts
 from reflr.inference.separation.extended_mle import OptimumAtInfinity, extended_mle
+from reflr.inference.summary.coefficients import places_of
 from reflr.inference.summary.matching_hints import strata_hint
 from reflr.inference.table import Inference
 from reflr.inputs.labels import position_of
 from reflr.inputs.numbers import confidence, flag
+from reflr.limits import MOST_PROFILED_BY_DEFAULT, MOST_PROFILED_PARAMETERS
 from reflr.model import Model
 from reflr.models.predictor import names_by_class
-from reflr.numerics.arrays import Floats, read_only
+from reflr.numerics.arrays import Floats, Indices, read_only
 from reflr.problem import Problem, require_problem, takes_problem
 
 
@@ -33,6 +36,7 @@ def infer(
     *,
     level: float = 0.95,
     intervals: Literal["profile", "wald"] | None = None,
+    terms: str | Sequence[str] | None = None,
     firth: bool = False,
     baseline: object = None,
     errors: Literal["model", "robust"] | None = None,
@@ -52,8 +56,11 @@ def infer(
     intervals : {None, "profile", "wald"}, default None
         Profile-likelihood intervals and likelihood-ratio tests, or both from the standard errors.
         Either way, an interval spans the values that the test does not reject at ``1 - level``.
-        By default they are profiles with the model's errors, but not on Dask, where each profile
-        takes many passes. Sandwich errors have only Wald's.
+        By default they are profiles with the model's errors, but not on Dask, where profiles take
+        many passes, nor for over 1,000 parameters. Sandwich errors have only Wald's.
+    terms : str or sequence of str, optional
+        The terms or columns that get profiles. The others get Wald's intervals and tests, which
+        cost nothing more. Naming some asks for profiles, whatever the default would be.
     firth : bool, default False
         Whether to maximise Firth's penalised likelihood, whose estimates are always finite. It is
         for two classes and the model's errors. Those estimates are tested, not proved.
@@ -94,12 +101,10 @@ def infer(
     require_valid_errors(problem, errors, "model", "robust")
     level = confidence(level)
     kind = kind_of_errors(problem, errors)
-    if intervals is None and not problem.data.is_in_memory:
-        intervals = "wald"
-    intervals = _kind_of_intervals(intervals, kind)
+    names, base = _names_and_baseline(problem, baseline)
+    intervals, profiled = _profiled(problem, len(names), intervals, terms, kind)
     if flag(firth, "firth"):
         _require_firth_applies(problem, kind)
-    names, base = _names_and_baseline(problem, baseline)
     data, totals = tallied(problem, errors)
     design = None if kind == "model" else design_of(problem, kind)
     optimum = extended_mle(data, base)
@@ -109,14 +114,15 @@ def infer(
             covariance = found.covariance(design)
             standard_errors, matrix = _errors_of(found.values, covariance)
             quantile = critical_value(level, covariance.df)
-            if intervals == "profile":
-                lower, upper, statistics = found.profiles(quantile**2 / 2)
-                continue
-            lower, upper, statistics = _wald(found.values, standard_errors, quantile)
-            if firth and may_have_other_maxima(found.optimum.objective):
+            ends = np.array(_wald(found.values, standard_errors, quantile))
+            if len(profiled):
+                ends[:, profiled] = found.profiles(quantile**2 / 2, profiled)
+            lower, upper, statistics = ends
+            others = np.setdiff1d(np.arange(len(names)), profiled) if firth else profiled[:0]
+            if len(others) and may_have_other_maxima(found.optimum.objective):
                 # The profiles are part of the search for the highest. Their limits are not needed.
                 with suppress(ConvergenceError):
-                    found.profiles(quantile**2 / 2)
+                    found.profiles(quantile**2 / 2, others)
         constant = constant_terms(data)
         null = null_intercepts(data, totals.class_weights, bool(constant))
         deviances = deviances_of(found.optimum.objective, null)
@@ -150,6 +156,7 @@ def infer(
         df=covariance.df,
         sets=int(totals.sets[0]),
         uninformative_sets=int(totals.sets[1]),
+        _profiled=profiled,
         _uninformative_rows=int(totals.sets[2]),
         _strata_hint=strata_hint(problem),
         _problem=problem,
@@ -164,17 +171,38 @@ def infer(
     )
 
 
-def _kind_of_intervals(intervals: object, errors: Errors) -> Literal["profile", "wald"]:
-    if intervals is None:
-        return "profile" if errors == "model" else "wald"
-    if not isinstance(intervals, str) or intervals not in ("profile", "wald"):
+def _profiled(
+    problem: Problem, parameters: int, intervals: object, terms: object, errors: Errors
+) -> tuple[Literal["profile", "wald"], Indices]:
+    """The kind of the intervals, and the places of the parameters that get profiles."""
+    if intervals is not None and not (
+        isinstance(intervals, str) and intervals in ("profile", "wald")
+    ):
         raise InputError(f'intervals must be None, "profile" or "wald", but is {intervals!r}.')
-    if intervals == "profile" and errors != "model":
+    if intervals == "wald" and terms is not None:
         raise InputError(
-            f'intervals="profile" does not go with {errors} errors: a profile trusts the '
-            "likelihood, and a sandwich does not. Leave intervals out, to get Wald's."
+            'terms says which estimates get profiles, so it does not go with intervals="wald". '
+            "Leave one of them out."
         )
-    return "wald" if intervals == "wald" else "profile"
+    is_asked = intervals == "profile" or terms is not None
+    if is_asked and errors != "model":
+        given = ['intervals="profile"'] * (intervals == "profile") + ["terms"] * (terms is not None)
+        raise InputError(
+            f"{given[0]} does not go with {errors} errors: a profile trusts the likelihood, and a "
+            f"sandwich does not. Leave {' and '.join(x.split('=')[0] for x in given)} out, to get "
+            "Wald's."
+        )
+    is_cheap = problem.data.is_in_memory and parameters <= MOST_PROFILED_BY_DEFAULT
+    if not (is_asked or (intervals is None and errors == "model" and is_cheap)):
+        return "wald", np.arange(0)
+    scores = parameters // len(problem.term_names)
+    places = np.arange(parameters) if terms is None else np.sort(places_of(problem, terms, scores))
+    if len(places) > MOST_PROFILED_PARAMETERS:
+        raise InputError(
+            f"infer profiles at most {MOST_PROFILED_PARAMETERS:,} parameters, not {len(places):,}. "
+            "Name the ones that matter in terms."
+        )
+    return "profile" if len(places) else "wald", places
 
 
 def _require_firth_applies(problem: Problem, errors: Errors) -> None:

@@ -97,7 +97,7 @@ def diagnostics_of(fitted: Fitted, problem: Problem) -> Diagnostics:
     used = np.flatnonzero(taking_part(problem))
     X = problem.X if len(used) == size else problem.X[used]
     z = fitted.scores(X, None if problem.offset is None else problem.offset[used])
-    log_p = log_softmax(fitted.with_baseline(z))
+    log_p = log_softmax(np.asfortranarray(fitted.with_baseline(z)))  # sums of classes are quicker
     trials = np.ones(len(used)) if problem.trials is None else problem.trials[used]
     shares = _observed_shares(problem, used)
     r = np.where(shares > 0, shares * np.exp(-log_p / 2), 0) - np.exp(log_p / 2)
@@ -120,7 +120,7 @@ def _observed_shares(problem: Problem, used: Indices) -> Floats:
     """The share of each row's observations that is in each class."""
     y = problem.y[used]
     if problem.trials is None:
-        return floats(y[:, None] == np.arange(len(problem.classes)))
+        return floats(y == np.arange(len(problem.classes))[:, None]).T
     return np.column_stack([problem.trials[used] - y, y]) / problem.trials[used, None]
 
 
@@ -138,11 +138,16 @@ def _influence(
     moves = np.empty(len(p))
     for span, roots in fitted.score_roots(X, fitted.covariance.model_root):
         L = np.sqrt(weights[span, None, None]) * curvature_root(p[span])[:, :, fitted.scored]
-        root = L @ roots
-        h, axes = np.linalg.eigh(root @ root.transpose(0, 2, 1))
-        # A row's residuals are tied by one equation, so the least eigenvalue is 0 but for rounding.
-        h = np.clip(h[:, 1:], 0, 1)
-        along = np.einsum("ik,ikj->ij", r[span], axes[:, :, 1:])
+        root = np.einsum("ikl,ilj->ikj", _untied(p[span], L), roots)
+        h, axes = np.linalg.eigh(np.einsum("ikj,ilj->ikl", root, root))
+        h = np.clip(h, 0, 1)
+        along = np.einsum("ik,ikj->ij", _untied(p[span], r[span, :, None])[..., 0], axes)
         leverage[span] = h.sum(axis=1)
         moves[span] = np.where(h < 1 - AT_ONE, h * (along / (1 - h)) ** 2, np.nan).sum(axis=1)
     return leverage, moves
+
+
+def _untied(p: Floats, vectors: Floats) -> Floats:
+    """Each row's vectors are at right angles to √p. Reflected, they need no first entry."""
+    roots = np.sqrt(p)[..., None]
+    return floats(vectors[:, 1:] - roots[:, 1:] / (1 + roots[:, :1]) * vectors[:, :1])

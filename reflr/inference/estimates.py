@@ -10,14 +10,17 @@ from reflr.display.progress import tracked
 from reflr.inference.covariance.design import SamplingDesign
 from reflr.inference.covariance.sandwich import Covariance, sandwich
 from reflr.inference.firth.penalised_likelihood import maxima
+from reflr.inference.likelihood.batched_profiles import limits_and_rises
 from reflr.inference.likelihood.coordinates import Coordinates, coordinates_at_zero, coordinates_for
 from reflr.inference.likelihood.optimum import Optimum
-from reflr.inference.likelihood.profile import Profile
+from reflr.inference.likelihood.profile import Profile, require_moderate_scores
 from reflr.inference.separation.extended_mle import OptimumAtInfinity
 from reflr.inference.separation.score_limits import ScoreLimits
-from reflr.numerics.arrays import Floats, floats
+from reflr.numerics.arrays import Floats, Indices, dense, floats, spans
 from reflr.problem import Problem
 
+STACKED_PARAMETERS = 128  # at a time, whose profiles then show as one step of a progress bar,
+STACKED_ENTRIES = 2**17  # or so many that their secants take some tens of megabytes
 KEPT_OBJECTIVES = 4  # infinite estimates that share one may alternate with some that do not
 
 
@@ -60,22 +63,52 @@ class Estimates:
         root = self.coordinates.to_user(tables).reshape(len(tables), -1).T
         return sandwich(objective, root, design) if design else Covariance(root, root)
 
-    def profiles(self, target: float) -> tuple[Floats, Floats, Floats]:
-        """Where each profile has risen by ``target`` on each side, and twice its rise at 0."""
-        values, anchors = self.values, self.finite_values
-        lower, upper = np.full((2, len(values)), [[-np.inf], [np.inf]])
-        statistics = np.zeros(len(values))
-        places = np.flatnonzero(~np.isnan(values)).tolist()  # the others' profiles are level
-        for j in tracked(places, len(places)):
-            coordinates = self.infinite[j][1]() if j in self.infinite else self.coordinates
-            score, term = divmod(j, len(coordinates.units))
-            held = np.outer(self.contrasts[score], coordinates.to_terms[term])
-            profile, unit = Profile(coordinates.objective, held), coordinates.units[term]
-            statistics[j] = 2 * profile.rise_at(-anchors[j] / unit)
-            for way, limits in ((-1.0, lower), (1.0, upper)):
-                if way * values[j] < np.inf:
-                    limits[j] = anchors[j] + unit * profile.limit(way, target)
-        return lower, upper, statistics
+    def profiles(self, target: float, wanted: Indices) -> Floats:
+        """Three rows for the ``wanted`` parameters: their two limits, and their statistics.
+
+        A limit is where the profile has risen by ``target``. A statistic is twice its rise at 0.
+        """
+        values, objective = self.values[wanted], self.coordinates.objective
+        found = np.full((3, len(wanted)), np.nan)
+        found[:, np.isnan(values)] = [[-np.inf], [np.inf], [0]]  # such a profile is level
+        found[0, values == -np.inf], found[1, values == np.inf] = -np.inf, np.inf
+        if len(finite := np.flatnonzero(np.isfinite(values))):
+            require_moderate_scores(objective)
+        if objective.is_convex:
+            count = max(min(STACKED_ENTRIES // objective.origin.theta.size, STACKED_PARAMETERS), 1)
+            batches = spans(len(finite), count)
+            for span in tracked(batches, len(batches)):
+                found[:, finite[span]] = self._together(target, wanted[finite[span]])
+        left = np.flatnonzero(np.isnan(found).any(axis=0)).tolist()
+        for k in tracked(left, len(left)):
+            self._complete(target, int(wanted[k]), found[:, k])
+        return found
+
+    def _together(self, target: float, places: Indices) -> Floats:
+        held, units = self._held(self.coordinates, places)
+        anchors, objective = self.finite_values[places], self.coordinates.objective
+        held = held.reshape(len(places), -1)
+        lower, upper, rises = limits_and_rises(objective, held, -anchors / units, target)
+        return floats([anchors + units * lower, anchors + units * upper, 2 * rises])
+
+    def _complete(self, target: float, j: int, found: Floats) -> None:
+        """Fill in what one parameter lacks, by the careful search."""
+        coordinates = self.coordinates
+        if j in self.infinite:
+            coordinates = self.infinite[j][1]()
+            require_moderate_scores(coordinates.objective)
+        (held,), (unit,) = self._held(coordinates, np.array([j]))
+        profile, anchor = Profile(coordinates.objective, held), self.finite_values[j]
+        if np.isnan(found[2]):
+            found[2] = 2 * profile.rise_at(-anchor / unit)
+        for side in np.flatnonzero(np.isnan(found[:2])):
+            found[side] = anchor + unit * profile.limit(2.0 * side - 1, target)
+
+    def _held(self, coordinates: Coordinates, places: Indices) -> tuple[Floats, Floats]:
+        """For each parameter, the table whose product with θ is its displacement, and its unit."""
+        scores, terms = np.divmod(places, len(coordinates.units))
+        of_terms = dense(coordinates.to_terms[terms])
+        return self.contrasts[scores, :, None] * of_terms[:, None], coordinates.units[terms]
 
 
 def by_likelihood(optimum: Optimum, contrasts: Floats) -> Estimates:

@@ -101,7 +101,9 @@ def as_frame(data: object, what: str) -> Frame | None:
     if isinstance(table, np.ndarray) or sparse.issparse(table):  # the DOK format is a dict
         return None
     if libraries.is_pandas_like_dataframe(table):
-        return Frame(table, list(table.columns), lambda j: table.iloc[:, j])
+        labels = table.columns.tolist()
+        by_label = table.columns.is_unique and table.columns.nlevels == 1  # that is the quicker
+        return Frame(table, labels, lambda j: table[labels[j]] if by_label else table.iloc[:, j])
     if libraries.is_polars_dataframe(table):
         return Frame(table, table.columns, table.to_series)
     if _is_arrow_table(table):

@@ -8,7 +8,7 @@ import numpy as np
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
 from reflr.likelihood import row_loss
-from reflr.models.family import Softmax, Words
+from reflr.models.family import Rises, Softmax, Words
 from reflr.multinomial import binary_divergence
 from reflr.numerics.arrays import Floats, Indices, floats
 from reflr.sigmoid import log_sigmoid, sigmoid
@@ -54,6 +54,27 @@ class Binomial(Softmax):
     def divergence(self, z: Floats, y: Floats) -> Callable[[Floats], Floats]:
         rise = binary_divergence(z[0])
         return lambda change: rise(change[0])
+
+    def rises(self, z: Floats, y: Floats, weight: Floats) -> Rises:
+        """With p the rarer class's probability and δ its gain, a rise is log(1 + e) − pδ.
+
+        Here e = p (exp(δ) − 1), and the slope in δ is (1 − p) e / (1 + e).
+        """
+        towards_rarer, p = np.where(z > 0, -1.0, 1.0), sigmoid(-np.abs(z))
+        of_tangent, of_slope = weight * p[0], weight * towards_rarer * (1 - p)
+
+        def of_stack(e: Floats) -> tuple[Floats, Floats]:
+            e *= towards_rarer
+            tangents = e[:, 0] @ of_tangent
+            np.expm1(e, out=e)
+            e *= p
+            logs = np.log1p(e)
+            totals = logs[:, 0] @ weight - tangents
+            e /= np.add(e, 1, out=logs)
+            e *= of_slope
+            return totals, e
+
+        return of_stack
 
     def from_margins(self, margins: Floats, y: Floats) -> Floats:
         return self.margins(margins, y)

@@ -12,6 +12,8 @@ from reflr.models.penalty import Penalty
 from reflr.models.predictor import Predictor
 from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, evenly_spaced, floats
 
+Rises = Callable[[Floats], tuple[Floats, Floats]]
+
 
 class Smoothness(NamedTuple):
     """What an error bound must know of the loss.
@@ -114,6 +116,19 @@ class Family(ABC):
     @abstractmethod
     def divergence(self, z: Floats, y: Floats) -> Callable[[Floats], Floats]:
         """The function from a change in the scores to each row's rise above its tangent."""
+
+    def rises(self, z: Floats, y: Floats, weight: Floats) -> Rises:
+        """The weighted sum of :meth:`divergence` for a stack of changes, and its slope in each.
+
+        The function may overwrite the changes. If one is in the hundreds, its rise may overflow.
+        """
+        divergence, r = self.divergence(z, y), self.residuals(z, y)
+
+        def of_stack(changes: Floats) -> tuple[Floats, Floats]:
+            slopes = floats([self.residuals(self.normalised(z + d, y), y) for d in changes]) - r
+            return floats([*map(divergence, changes)]) @ weight, weight * slopes
+
+        return of_stack
 
     def signs(self, y: Floats) -> Indices:
         """1 where a higher score is better for the row, and −1 where a lower one is."""

@@ -9,7 +9,7 @@ import numpy as np
 from reflr import multinomial
 from reflr.data.rows import Block
 from reflr.models.curvature import RowCurvature
-from reflr.models.family import Smoothness, Softmax
+from reflr.models.family import Rises, Smoothness, Softmax
 from reflr.models.penalty import Penalty
 from reflr.models.predictor import ByClass, Predictor
 from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, floats
@@ -87,6 +87,26 @@ class Multinomial(Softmax):
     def divergence(self, z: Floats, y: Floats) -> Callable[[Floats], Floats]:
         rise = multinomial.divergence(z.T)
         return lambda change: rise(change.T)
+
+    def rises(self, z: Floats, y: Floats, weight: Floats) -> Rises:
+        """With δₖ a class's gain on the leader, and eₖ = exp(δₖ) − 1, a rise is log(1 + ē) − δ̄.
+
+        A bar is a mean by the probabilities. The slope in δₖ is pₖ (eₖ − ē) / (1 + ē).
+        """
+        p = np.ascontiguousarray(softmax(z.T).T)
+        leaders = z.argmax(axis=0) * len(y) + np.arange(len(y))
+        weighted = weight * p
+
+        def of_stack(e: Floats) -> tuple[Floats, Floats]:
+            e -= e.reshape(len(e), -1).take(leaders, axis=1)[:, None]
+            tangents = e.reshape(len(e), -1) @ weighted.ravel()
+            mean = np.einsum("bki,ki->bi", np.expm1(e, out=e), p)
+            e -= mean[:, None]
+            e *= weighted
+            e *= 1 / (1 + mean[:, None])
+            return np.log1p(mean) @ weight - tangents, e
+
+        return of_stack
 
     def margins(self, z: AnyArray, y: Floats) -> AnyArray:
         own = z[..., y.astype(np.intp)[None], np.arange(len(y))]

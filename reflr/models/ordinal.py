@@ -6,6 +6,7 @@ row's threshold. A gap has the label 2, and like a positive row it is better the
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from reflr.data.rows import Rows
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
 from reflr.models.binomial import Binomial
-from reflr.models.family import Family, Smoothness, Words
+from reflr.models.family import Family, Rises, Smoothness, Words
 from reflr.multinomial import binary_divergence
 from reflr.numerics.arrays import Floats, floats
 from reflr.sigmoid import log_sigmoid
@@ -65,14 +66,28 @@ class Ordinal(Family):
         return _with_gaps(curvature(z), z, y, ordinal.gap_curvature)
 
     def divergence(self, z: Floats, y: Floats) -> Callable[[Floats], Floats]:
-        of_binary, slopes = binary_divergence(z), ordinal.gap_residual(z[:, y == GAP])
-
-        def of_gaps(change: Floats) -> Floats:
-            # 1 − exp(−g) grows by this share, which is −1 or less if the gap closes.
-            share = np.where(slopes, slopes * np.expm1(-change), 0)
-            return floats(-np.log1p(np.maximum(share, -1)) - slopes * change)
-
+        of_binary = binary_divergence(z)
+        of_gaps = partial(_gap_divergence, ordinal.gap_residual(z[:, y == GAP]))
         return lambda change: _with_gaps(of_binary(change), change, y, of_gaps)[0]
+
+    def rises(self, z: Floats, y: Floats, weight: Floats) -> Rises:
+        of_binary = Binomial().rises(z, y, weight * (y != GAP))
+        gaps = np.flatnonzero(y == GAP)
+        r = ordinal.gap_residual(z[0, gaps])
+
+        def of_stack(changes: Floats) -> tuple[Floats, Floats]:
+            widening = changes[:, 0, gaps]
+            totals, slopes = of_binary(changes)
+            slopes[:, 0, gaps] = weight[gaps] * (ordinal.gap_residual(z[0, gaps] + widening) - r)
+            return totals + _gap_divergence(r, widening) @ weight[gaps], slopes
+
+        return of_stack
+
+
+def _gap_divergence(slopes: Floats, change: Floats) -> Floats:
+    # 1 − exp(−g) grows by this share, which is −1 or less if the gap closes.
+    share = np.where(slopes, slopes * np.expm1(-change), 0)
+    return floats(-np.log1p(np.maximum(share, -1)) - slopes * change)
 
 
 def _with_gaps(values: Floats, z: Floats, y: Floats, of_gaps: Callable[[Floats], Floats]) -> Floats:

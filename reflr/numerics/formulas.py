@@ -8,9 +8,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from reflr.errors import InputError
-from reflr.numerics.arrays import dense, floats, is_sparse, matrix
+from reflr.numerics.arrays import Floats, dense, floats, is_sparse, matrix, spans
 
 Result = TypeVar("Result")
+
+CACHED_ENTRIES = 2**15  # 256 kB
+NARROW = 16  # entries of a row: a plain sum of so few is as accurate as one by pairs
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -29,6 +32,38 @@ def on_floats(formula: Callable[..., Result]) -> Callable[..., Result]:
         return quiet(*values, **named)
 
     return converted
+
+
+def in_blocks(formula: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """Give a large array to the formula a few rows at a time, so its temporaries stay in cache.
+
+    The formula must keep the shape, and treat each row along the last axis on its own.
+    """
+
+    @wraps(formula)
+    def by_block(z: Floats) -> Floats:
+        if z.size <= CACHED_ENTRIES or z.ndim < 2:
+            return formula(z)
+        values = np.empty_like(z)
+        is_narrow = z.shape[-1] <= NARROW  # NumPy is slow along a short, contiguous axis
+        for span in spans(len(z), 1 + CACHED_ENTRIES * len(z) // z.size):
+            values[span] = formula(np.asfortranarray(z[span]) if is_narrow else z[span])
+        return values
+
+    return by_block
+
+
+def entry_by_entry(formula: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """The same for a formula of single numbers."""
+    by_block = in_blocks(formula)
+
+    @wraps(formula)
+    def by_entry(z: Floats) -> Floats:
+        if z.size <= CACHED_ENTRIES or not z.flags.c_contiguous:
+            return formula(z)
+        return by_block(z.reshape(-1, 1)).reshape(z.shape)
+
+    return by_entry
 
 
 def on_rows(formula: Callable[..., Result]) -> Callable[..., Result]:

@@ -29,3 +29,19 @@ def two_loop(g: Floats, secants: Sequence[Secant], inverse: Callable[[Floats], F
     for (s, u), share in zip(secants, reversed(shares), strict=True):
         product = product + (share - np.vdot(u, product) / np.vdot(u, s)) * s
     return product
+
+
+def two_loop_each(
+    g: Floats, secants: Sequence[Secant], inverse: Callable[[Floats], Floats]
+) -> Floats:
+    """The same for many searches, one a row. Each passes over a secant that does not curve up."""
+    shares = []
+    for s, u in reversed(secants):
+        curved = np.vecdot(u, s)
+        rho = (curved > 0) / np.where(curved > 0, curved, 1)
+        shares.append((rho, rho * np.vecdot(s, g)))
+        g = g - shares[-1][1][..., None] * u
+    product = inverse(g)
+    for (s, u), (rho, share) in zip(secants, reversed(shares), strict=True):
+        product = product + (share - rho * np.vecdot(u, product))[..., None] * s
+    return product

@@ -39,7 +39,7 @@ def with_a_small_sample(monkeypatch):
 
 def problem_of(options, on_dask=False):
     def held(value):
-        is_lazy = on_dask and np.ndim(value)
+        is_lazy = on_dask and isinstance(value, np.ndarray)
         return da.from_array(value, chunks=(LENGTHS, *value.shape[1:])) if is_lazy else value
 
     return Problem(**{name: held(value) for name, value in ({"X": X, "y": y} | options).items()})
@@ -69,6 +69,7 @@ CASES = [
     ("penalty scale", RIDGE, lambda: optimum(l1=30.0)),
     ("penalty scale", {"l1": 20.0}, lambda: optimum(l1=5.0, l2=15.0)),
     ("penalty scale", {"X": np.c_[X, RARE]}, lambda: optimum(X=np.c_[X, RARE], l2=1.0)),
+    ("penalty factors ignored", RIDGE | {"penalty_factor": [0, 1, 5]}, lambda: optimum(**RIDGE)),
     (
         "intercept penalised",
         RIDGE,

@@ -28,8 +28,12 @@ class InverseFactor:
 
     def solve(self, g: Floats) -> Floats:
         """H⁻¹ g."""
+        return self.solve_each(g.ravel()).reshape(g.shape)
+
+    def solve_each(self, gradients: Floats) -> Floats:
+        """The same for each flattened table along the last axis."""
         flat = self.root.reshape(len(self.root), -1)
-        return floats(flat @ g.ravel() @ flat).reshape(g.shape)
+        return floats(gradients @ flat.T @ flat)
 
     def decrement(self, g: Floats) -> float:
         """Newton's decrement, sqrt(gᵀH⁻¹g)."""

@@ -38,6 +38,7 @@ class Firth(LossDifference):
         better: The last point seen to lie below the anchor, if any.
     """
 
+    is_convex = False
     secants = 20  # H leaves out the curvature of the penalty, which so many learn
 
     def __init__(self, objective: LossDifference, z: Floats) -> None:

@@ -158,7 +158,8 @@ def _likelihood_ratio(table: Coefficients, hypothesis: Hypothesis) -> float:
     data = hypothesis.data
     is_whole = not len(hypothesis.containing)
     is_one_estimate = len(hypothesis.tested) == 1 and table._scores == 1
-    if is_whole and is_one_estimate and data is table._data and table.intervals == "profile":
+    is_profiled = is_one_estimate and hypothesis.tested[0] in table._profiled
+    if is_whole and is_profiled and data is table._data:
         return float(table.statistics[hypothesis.tested[0]])  # the table has made this very test
     smaller = data.map(partial(with_terms, hypothesis.smaller))
     larger = data if is_whole else data.map(partial(with_terms, hypothesis.larger))

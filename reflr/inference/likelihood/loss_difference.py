@@ -10,7 +10,7 @@ engine's Hessian, factors and line search therefore serve it as they are, in mem
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from operator import attrgetter, itemgetter, methodcaller
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from reflr.fitting.curvature.hessian import Method
 from reflr.fitting.loss import Loss, Precision, loss_of
 from reflr.fitting.objective import Objective, Point, Scores
 from reflr.fitting.scaling import Scaling, scaling_for
-from reflr.numerics.arrays import Floats, Mask
+from reflr.models.family import Rises
+from reflr.numerics.arrays import Floats, Mask, floats, spans
 from reflr.problem import Problem
 
 ENOUGH_ROUNDING = 2e-12  # an inverse's error is typically under a tenth of InverseFactor.rounding
@@ -30,6 +31,8 @@ MOST_QR_PRODUCTS = 10**9  # rows × parameters²: beyond this, QR of sparse rows
 ENOUGH_ROUNDING_IF_QR_IS_SLOW = 2e-9  # a factor of thousands of levels alone has up to 1e-9
 STALE_AFTER = 0.05  # a change in the scores up to which a factor still gains a digit a step
 LEAST_DAMPING = 1e-10  # separated rows may have no curvature left, and H then no inverse
+STACKED_ROWS = 2**11  # at a time, for a stack of points,
+CACHED_SCORES = 2**16  # and so many points that their scores stay in cache
 MORE_DAMPING = 1e6  # the factor by which it grows, until H has one
 
 
@@ -60,6 +63,26 @@ class AnchoredLoss(Loss):
             rises += self.data.family.lost_to(z, self.data.y, self.separated)
         gradient = self.rows.sums(self.residuals(z) - self.anchor_residuals)
         return z, float(self.weight @ rises), gradient
+
+    def differences(self, tables: Floats) -> tuple[Floats, Floats]:
+        """The rise and its gradient at each of a stack of tables, if no pair is separated."""
+        count, scores, width = tables.shape
+        rises, gradients = np.zeros(count), np.zeros(tables.shape)
+        for span, of_stack in self._rises:
+            block = self.rows.block(span)
+            fitting = CACHED_SCORES // (scores * (span.stop - span.start))
+            for some in spans(count, max(fitting, width // scores // 4, 1)):
+                z = block.times(tables[some].reshape(-1, width))
+                totals, slopes = of_stack(z.reshape(-1, scores, z.shape[1]))
+                rises[some] += totals
+                gradients[some] += block.sums(slopes.reshape(z.shape)).reshape(-1, scores, width)
+        return rises, gradients
+
+    @cached_property
+    def _rises(self) -> list[tuple[slice, Rises]]:
+        family, y = self.data.family, self.data.y
+        stretches = self.rows.spans(max(STACKED_ROWS // len(self.anchor), self.rows.width, 256))
+        return [(s, family.rises(self.anchor[:, s], y[s], self.weight[s])) for s in stretches]
 
     @cached_property
     def anchor_residuals(self) -> Floats:
@@ -93,6 +116,7 @@ class LossDifference(Objective):
     """
 
     losses: Data[AnchoredLoss]
+    is_convex = True
     secants = 0  # how many a quasi-Newton method needs, for any curvature that H leaves out
 
     def __init__(self, losses: Data[AnchoredLoss]) -> None:
@@ -117,6 +141,16 @@ class LossDifference(Objective):
         rise = float(self.weight_unit * rise + np.vdot(self.slope, theta))
         gradient = self.weight_unit * gradient + self.slope
         return Rise(theta, chunks.sample[0], gradient, max(moves), None, rise)
+
+    def at_each(self, points: Floats) -> tuple[Floats, Floats]:
+        """One pass: the rise and the gradient at each row of ``points``, a flattened table."""
+        tables = points.reshape(-1, *self.origin.theta.shape)
+        rises, gradients = self.losses.reduce(methodcaller("differences", tables), add_each)
+        return self.weight_unit * rises, self.weight_unit * gradients.reshape(points.shape)
+
+    def solve_each(self, gradients: Floats) -> Floats:
+        """H⁻¹ at the anchor times each such row."""
+        return floats(self.factor.solve_each(gradients) / self.weight_unit)
 
     def tilt(self, residuals: Floats) -> None:
         """Add the slope of these residuals, for an anchor in memory that is not the optimum."""

@@ -26,12 +26,6 @@ class Profile:
     def __init__(self, objective: LossDifference, held: Floats) -> None:
         self.objective = objective
         self.held = held
-        size, row = objective.losses.reduce(_largest_score, max)
-        if size > LARGEST_SCORE:
-            raise ConvergenceError(
-                f"Row {row} has a score of size {size:.1e}, which is too large to profile in "
-                'float64. Look there for a sentinel, or use intervals="wald".'
-            )
         self.minima = [*map(objective.at, objective.minima)]
         self.tested: list[Rise] = []
 
@@ -114,6 +108,16 @@ class Profile:
 
     def _tangent(self, point: Rise) -> Floats:
         return tangent(self.objective.inverse(point), self.held)
+
+
+def require_moderate_scores(objective: LossDifference) -> None:
+    """One pass. Raise ``ConvergenceError`` if a score is too large for any profile."""
+    size, row = objective.losses.reduce(_largest_score, max)
+    if size > LARGEST_SCORE:
+        raise ConvergenceError(
+            f"Row {row} has a score of size {size:.1e}, which is too large to profile in "
+            'float64. Look there for a sentinel, or use intervals="wald".'
+        )
 
 
 def _largest_score(loss: AnchoredLoss) -> tuple[float, int]:

@@ -43,6 +43,7 @@ class Coefficients(Counts):
     df: float
     sets: int
     uninformative_sets: int
+    _profiled: Indices  # the places of the estimates whose intervals and tests are not Wald's
     _uninformative_rows: int
     _strata_hint: str
     _problem: Problem

@@ -85,7 +85,7 @@ def odds_of(table: Coefficients) -> str:
 
 def kind_of_intervals(table: Coefficients) -> str:
     kind = "Wald" if table.intervals == "wald" else "penalised " * table.firth + "profile"
-    return f"{100 * table.level:.10g}% {kind} intervals"
+    return f"{100 * table.level:.10g}% {kind} intervals{_only(table)}"
 
 
 def _data(table: Coefficients) -> str:
@@ -195,8 +195,15 @@ def _errors(table: Coefficients) -> str:
 
 
 def _intervals(table: Coefficients) -> str:
+    if _only(table):
+        return f"{kind_of_intervals(table)}, with tests to match; the limits are odds ratios."
     tests = "likelihood-ratio " * (table.intervals == "profile")
     return f"{kind_of_intervals(table)} and {tests}tests; the limits are odds ratios."
+
+
+def _only(table: Coefficients) -> str:
+    names = [repr(table.names[j]) for j in table._profiled]
+    return f" for {listing(names)}, and Wald's for the rest" * (0 < len(names) < len(table.names))
 
 
 def _fit(table: Coefficients) -> list[str]:

@@ -42,7 +42,7 @@ class SideBySide(Exportable):
     >>> import reflr
     >>> table = reflr.infer(reflr.Problem({"treated": [0, 1]}, [3, 9], trials=10))
     >>> reflr.side_by_side({"Crude": table}).cells[0]
-    ('21.00 (2.40, 490.13)',)
+    ('21.00 (2.41, 491.28)',)
     """
 
     models: tuple[str, ...]

@@ -1,25 +1,23 @@
-"""From the values of a formula's factors to its columns, which formulaic codes and multiplies."""
+"""From the values of a formula's factors to its columns, for training rows and new ones."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import accumulate, chain, pairwise, zip_longest
 from typing import Any
 
-import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.parser import types
 from scipy import sparse
 
 from reflr.display import listing, nearest
 from reflr.errors import InputError
 from reflr.inputs.formulas.aliasing import require_relations
+from reflr.inputs.formulas.coding import Levels, Numbers, Operand, coded_terms
 from reflr.inputs.formulas.design import Design, Factor, Level, Term
 from reflr.inputs.formulas.evaluation import Scope
 from reflr.inputs.formulas.gaps import advice_on_gaps, complete_rows, needed_by, values_without_gaps
-from reflr.inputs.formulas.names import apart_from_intercept, name_behind
 from reflr.inputs.formulas.operations import CONSTANTS, as_floats
 from reflr.inputs.formulas.sets import sets_in
 from reflr.inputs.formulas.values import C, kind_of, table_of
@@ -29,9 +27,9 @@ from reflr.inputs.formulas.variables import (
     frame_of,
     neither_numbers_nor_text,
     ordered_levels,
+    positions_among,
     read_again,
     rows_in,
-    with_levels,
 )
 from reflr.inputs.formulas.version_1 import ScopeOfVersion1
 from reflr.inputs.frames import Frame, column_named
@@ -223,45 +221,32 @@ def _coded(design: Design, values: dict[str, Any], scope: Scope) -> tuple[Design
             f"The term {widest!r} gives {sizes[widest]:,}. Is it an identifier?"
         )
     is_sparse = most > MOST_DENSE_COLUMNS and any(factor.levels for factor in design.factors)
-    operands = {
-        apart_from_intercept(f.name): _operand(f, values[f.name], scope) for f in design.factors
-    }
-    ones = [types.Term([types.Factor("1", eval_method="literal")])] * design.intercept
-    terms = [
-        types.Term(
-            types.Factor(apart_from_intercept(f.name), eval_method="lookup") for f in t.factors
-        )
-        for t in design.terms
-    ]
+    factors = design.factors
+    operands = [_operand(f, values[f.name], scope) for f in factors]
+    place_of = {factor.name: k for k, factor in enumerate(factors)}
+    terms = tuple(tuple(place_of[f.name] for f in term.factors) for term in design.terms)
     try:
-        built = formulaic.Formula(ones + terms, _ordering="none").get_model_matrix(
-            scope.frame[[]],
-            context=operands,
-            na_action="ignore",
-            output="sparse" if is_sparse else "pandas",
-        )
+        by_term, X = coded_terms(operands, terms, design.intercept, len(scope.rows), is_sparse)
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"A factor's contrasts do not fit its levels: {error}") from error
-    spec = built.model_spec
-    if twice := [name for name, count in Counter(spec.column_names).items() if count > 1]:
-        raise InputError(f"Two columns would have the name {twice[0]!r}. Rename a variable.")
-    first = len(ones)
+    names = tuple(chain.from_iterable(by_term))
+    if len({*names}) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise InputError(f"Two columns would have the name {twice!r}. Rename a variable.")
+    bounds = pairwise(accumulate(map(len, by_term), initial=0))
     placed = tuple(
-        replace(term, columns=tuple(j - first for j in spec.term_indices[parsed]))
-        for term, parsed in zip(design.terms, terms, strict=True)
+        replace(term, columns=tuple(range(*ends)))
+        for term, ends in zip(design.terms, bounds, strict=True)
     )
-    design = replace(design, terms=placed, names=tuple(map(name_behind, spec.column_names[first:])))
-    if isinstance(X := built.__wrapped__, pd.DataFrame):
-        return design, X.iloc[:, first:].to_numpy(dtype=float)
-    X = sparse.csr_array(X[:, first:], dtype=float)
-    return design, dense(X) if X.nnz > DENSE_ABOVE * math.prod(X.shape) else X
+    is_full = sparse.issparse(X) and X.nnz > DENSE_ABOVE * math.prod(X.shape)
+    return replace(design, terms=placed, names=names), dense(X) if is_full else X
 
 
-def _operand(factor: Factor, value: Any, scope: Scope) -> Any:
+def _operand(factor: Factor, value: Any, scope: Scope) -> Operand:
     if isinstance(value, C) != (factor.levels is not None):
         raise InputError(f"{factor.name!r} is not of the kind that the model was fitted on.")
     if factor.levels is None:
-        return value
+        return Numbers(factor.name, value)
     kind = value.contrasts if isinstance(value.contrasts, type) else type(value.contrasts)
     is_dense = value.contrasts is not None and not issubclass(kind, SPARSE_CONTRASTS)
     if is_dense and len(factor.levels) > MOST_CONTRASTED_LEVELS:
@@ -269,8 +254,8 @@ def _operand(factor: Factor, value: Any, scope: Scope) -> Any:
             f"The contrasts of {factor.name} take at most {MOST_CONTRASTED_LEVELS:,} levels, but "
             f"it has {len(factor.levels):,}. Use Treatment or Sum."
         )
-    coded = with_levels(value.data, factor.levels, factor.name, scope.rows)
-    return formulaic.transforms.C(coded, value.contrasts)
+    codes = positions_among(value.data, factor.levels, factor.name, scope.rows)
+    return Levels(factor.name, codes, factor.levels, value.contrasts)
 
 
 def _least_width(factor: Factor, value: Any) -> int:

@@ -22,11 +22,6 @@ def alias_of(name: str) -> str:
     return name if is_plain else _spelt_out(name)
 
 
-def apart_from_intercept(name: str) -> str:
-    """An alias for either name that formulaic has for the intercept, and else the name itself."""
-    return _spelt_out(name) if name in ("1", "Intercept") else name
-
-
 def with_aliases(text: str, columns: Container[str] = ()) -> str:
     """With one for each name in backticks, and for bare ``columns`` such as ``Sepal.Length``."""
 

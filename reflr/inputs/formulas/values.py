@@ -118,5 +118,6 @@ def _rows_where(test: Callable[[Any], Any], value: Any) -> Mask:
 
 def _parts(value: Any) -> list[Any]:
     inner = value.data if isinstance(value, C) else value
+    inner = inner.array if isinstance(inner, pd.Series) else inner  # which costs less to ask
     inner = np.asarray(inner) if isinstance(inner, pd.DataFrame | np.ndarray) else inner
     return list(inner.values()) if isinstance(inner, dict) else [inner]

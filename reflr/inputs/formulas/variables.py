@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -20,6 +21,7 @@ from reflr.inputs.formulas.design import Dtype, Level
 from reflr.inputs.formulas.operations import EXACT_BELOW
 from reflr.inputs.formulas.values import C, as_column, with_na
 from reflr.inputs.frames import Frame, as_frame, as_series, column_named
+from reflr.numerics.arrays import AnyArray, Indices
 
 # A number as a spreadsheet may have written it: 1,200.5 or $3 or 12% or 1e-3.
 NUMBER = re.compile(r"\s*[-+−]?[$€£]?\s*[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
@@ -37,11 +39,15 @@ def frame_of(data: object) -> Frame:
 
 
 def rows_in(frame: Frame) -> int:
+    if isinstance(frame.native, pd.DataFrame):
+        return len(frame.native) if frame.columns else 0
     return len(frame.column(0)) if frame.columns else 0
 
 
 def as_pandas(column: Any, name: str) -> pd.Series:
     """A column of any library, with its gaps, its categories, its time zone and all its digits."""
+    if isinstance(column, pd.Series):
+        return column.reset_index(drop=True)
     if (series := as_series(column, name)) is None:
         if np.ndim(column) != 1:
             raise InputError(f"{name!r} must hold one value a row.")
@@ -49,7 +55,7 @@ def as_pandas(column: Any, name: str) -> pd.Series:
         is_rounded = values.dtype == float and (values.abs() >= EXACT_BELOW).any()
         return with_na(pd.Series(list(column), dtype=object)) if is_rounded else values
     if isinstance(native := series.to_native(), pd.Series):
-        return native.reset_index(drop=True)
+        return as_pandas(native, name)
     series = series.alias("values")
     if series.dtype.is_integer():  # NumPy would make room for a null by rounding them to floats
         values = pd.Series(as_array(series.fill_null(0), name)).infer_objects()
@@ -167,7 +173,12 @@ def in_own_type(column: pd.Series, dtype: Dtype | None, for_step: bool) -> pd.Se
 
 def levels_in(values: Any) -> tuple[Level, ...]:
     """Those that occur, in their declared order or else sorted."""
-    return tuple(map(plain, pd.Categorical(values).remove_unused_categories().categories))
+    coded = getattr(values, "array", values)
+    coded = coded if isinstance(coded, pd.Categorical) else pd.Categorical(values)
+    occurs = (
+        np.bincount(coded.codes.astype(np.intp) + 1, minlength=len(coded.categories) + 1)[1:] > 0
+    )
+    return tuple(compress(_plain_levels(coded.categories), occurs))
 
 
 def ordered_levels(value: C, name: str) -> tuple[Level, ...]:
@@ -202,17 +213,36 @@ def _reference(ref: Any, levels: Sequence[Level], name: str) -> Level:
 
 def with_levels(values: Any, levels: Sequence[Level], name: str, rows: Any) -> pd.Series:
     """A categorical of just these levels. ``rows`` are the numbers that the user knows rows by."""
-    codes, found = pd.factorize(pd.Series(values))
-    places = {level: k for k, level in enumerate(levels)}
-    for code, level in enumerate(map(plain, found)):
-        if level not in places:
-            raise InputError(
-                f"{name!r} has the level {level!r} in row {rows[(codes == code).argmax()]}, which "
-                f"is not among those seen in training: {listing([*map(repr, levels)])}."
-                + nearest(str(level), [each for each in levels if isinstance(each, str)])
-            )
-    recoded = np.array([*(places[plain(level)] for level in found), -1], dtype=np.intp)[codes]
-    return pd.Series(pd.Categorical.from_codes(recoded, levels, ordered=True))
+    codes = positions_among(values, levels, name, rows)
+    return pd.Series(pd.Categorical.from_codes(codes, levels, ordered=True, validate=False))
+
+
+def positions_among(values: Any, levels: Sequence[Level], name: str, rows: Any) -> Indices:
+    """That categorical's codes, with -1 for a gap."""
+    codes, found = _factorised(values)
+    places = dict(zip(levels, range(len(levels)), strict=True))
+    recoded = np.array([*(places.get(level, -2) for level in found), -1], np.intp)[codes]
+    if recoded.min(initial=0) == -2:
+        level = found[codes[i := recoded.argmin()]]
+        raise InputError(
+            f"{name!r} has the level {level!r} in row {rows[i]}, which "
+            f"is not among those seen in training: {listing([*map(repr, levels)])}."
+            + nearest(str(level), [each for each in levels if isinstance(each, str)])
+        )
+    return recoded
+
+
+def _factorised(values: Any) -> tuple[AnyArray, list[Level]]:
+    """A code for each row, and the level of each code. A categorical has its own already."""
+    array = (values if isinstance(values, pd.Series) else pd.Series(values)).array
+    is_coded = isinstance(array, pd.Categorical)
+    codes, found = (array.codes, array.categories) if is_coded else array.factorize()
+    return codes, _plain_levels(found)
+
+
+def _plain_levels(found: Any) -> list[Level]:
+    levels: list[Level] = found.tolist()
+    return levels if {*map(type, levels)} <= {str, int} else [*map(plain, found)]
 
 
 def plain(level: Any) -> Level:
@@ -258,9 +288,10 @@ def _numbers(column: pd.Series, name: str, rows: Any = None) -> pd.Series | None
         kinds = set(map(type, column.dropna().unique()))
         if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
             return None
-    if not column.notna().any():
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    if not is_plain and not column.notna().any():
         return pd.Series(np.nan, column.index)
-    values = np.array(column.to_numpy(dtype=float, na_value=np.nan))
+    values = np.array(column.array if is_plain else column.to_numpy(float, na_value=np.nan), float)
     if not (np.abs(values) >= EXACT_BELOW).any():
         return pd.Series(values, copy=False)
     is_infinite = np.isinf(values)
