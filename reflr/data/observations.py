@@ -61,6 +61,11 @@ class Observations:
         return self.family.predictor(self.penalty)
 
     @property
+    def may_eliminate(self) -> bool:
+        """Whether Newton's method can do so with a factor's levels, as in a smooth binary model."""
+        return isinstance(self.family, Binomial) and not self.penalty.has_lasso
+
+    @property
     def distinct_rows(self) -> int:
         """How many of the user's rows take part."""
         return len(self) if self.source is None else int(np.count_nonzero(np.bincount(self.source)))

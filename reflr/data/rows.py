@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -21,9 +21,13 @@ from reflr.numerics.arrays import (
     Matrix,
     dense,
     floats,
+    nonzeros_of,
     spans,
     with_ones,
 )
+
+if TYPE_CHECKING:
+    from reflr.data.levels import Levels
 
 Result = TypeVar("Result")
 
@@ -133,6 +137,11 @@ class Rows(ABC):
         """How many are held in memory."""
         return int(self.X.nnz) if self.is_sparse else len(self) * self.columns
 
+    @property
+    def levels(self) -> "Levels | None":
+        """The dummies of a factor that is worth eliminating, if there is one."""
+        return None
+
     def map(self, function: Callable[[slice, Block], Result], scores: int = 1) -> list[Result]:
         """One pass: the function of each block and its span, with room for ``scores`` a row."""
         return list(self._results(function, scores))
@@ -194,6 +203,10 @@ class Rows(ABC):
         return (
             self._column(j) if j < self.columns else np.ones(len(self)) for j in places.tolist()
         )
+
+    def nonzeros(self, places: Indices) -> Iterator[tuple[Indices, Floats]]:
+        """The same, each as the rows in which it is not 0, and its entries there."""
+        return map(nonzeros_of, self.each_column(places))
 
     def stored(self) -> Indices:
         """How many entries of each column are held in memory."""

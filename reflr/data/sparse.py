@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from reflr.data.dense import DenseRows, dense_copies
+from reflr.data.levels import Levels, levels_in
 from reflr.data.rows import SMALL_ENTRIES, SUMMED_ROWS, Block, Result, Rows, Survey
 from reflr.numerics.arrays import (
     AnyArray,
@@ -111,6 +112,10 @@ class SparseRows(Rows):
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
+    @cached_property
+    def levels(self) -> Levels | None:
+        return levels_in(self.X, self.intercept)
+
     def block(self, span: slice) -> Block:
         if span == slice(0, len(self)):
             return self._whole
@@ -130,6 +135,14 @@ class SparseRows(Rows):
             replace(self, X=_with_entries(self.X, self.X.data.astype(np.float32))) if fits else self
         )
 
+    def nonzeros(self, places: Indices) -> Iterator[tuple[Indices, Floats]]:
+        return ((i[x != 0], x[x != 0]) for i, x in map(self._stored_in, places.tolist()))
+
+    def largest(self) -> Floats:
+        sizes = np.append(np.zeros(self.columns), [1.0] * self.intercept)
+        np.maximum.at(sizes, self.X.indices, np.abs(self.X.data))
+        return sizes
+
     def stored(self) -> Indices:
         return np.bincount(self.X.indices, minlength=self.columns)
 
@@ -142,7 +155,9 @@ class SparseRows(Rows):
     def keep(self, columns: Indices, intercept: bool) -> Rows:
         if len(columns) == self.columns:
             return self if intercept == self.intercept else replace(self, intercept=intercept)
-        return rows_of(sparse.csr_array(self._by_column[:, columns]), intercept)
+        is_most = 2 * len(columns) > self.columns  # then a copy by column would save nothing
+        kept = (self.X if is_most else self._by_column)[:, columns]
+        return rows_of(sparse.csr_array(kept), intercept)
 
     def survey(self) -> Survey:
         counts = self.stored()
@@ -170,8 +185,14 @@ class SparseRows(Rows):
         return self.X.tocsc()
 
     def _column(self, j: int) -> Floats:
+        rows, entries = self._stored_in(j)
+        return widened(entries, rows, len(self))
+
+    def _stored_in(self, j: int) -> tuple[Indices, Floats]:
+        if j == self.columns:
+            return np.arange(len(self)), np.ones(len(self))
         stored = slice(*self._by_column.indptr[j : j + 2])
-        return widened(self._by_column.data[stored], self._by_column.indices[stored], len(self))
+        return self._by_column.indices[stored], self._by_column.data[stored]
 
     @cached_property
     def _blocks(self) -> list[tuple[slice, Block]]:

@@ -120,7 +120,9 @@ def solution_that_exists(
 ) -> Solution:
     """The first solution of a problem with no L1 term, or the error that says why it has none."""
     data = chunks.sample.observations
-    if data.predictor.parameters > most_parameters and not takes_any_width(data):
+    is_too_wide = data.predictor.parameters > most_parameters and not takes_any_width(data)
+    may_eliminate = verb != "certify" and chunks.is_in_memory and data.may_eliminate
+    if is_too_wide and not (may_eliminate and data.rows.levels):
         case, advice = "With no penalty", ", or set l2 > 0"
         if not isinstance(data.family, Softmax):
             case, advice = f"For the {data.family.name} model with no l1", ", or set l1 > 0"

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from reflr.data.data import Data
+from reflr.data.levels import Levels
 from reflr.data.observations import Observations
 from reflr.data.rows import SMALL_ENTRIES
 from reflr.fitting.curvature.hessian import SHORTEST, Hessian, Method, hessian_of
@@ -106,6 +107,13 @@ class Objective:
     @property
     def scaling(self) -> Scaling:
         return self.losses.sample.scaling
+
+    @property
+    def levels(self) -> Levels | None:
+        """Any that a factor of the Hessian eliminates."""
+        if not (self.losses.is_in_memory and self.data.rows.is_sparse):
+            return None
+        return self.sample.rows.levels if self.data.may_eliminate else None
 
     @property
     def is_small(self) -> bool:

@@ -181,7 +181,7 @@ def _refined_if_needed(solution: Solution) -> Solution:
 
 
 def _has_matrix(objective: Objective) -> bool:
-    return objective.predictor.parameters <= MOST_FITTED_PARAMETERS
+    return objective.predictor.parameters <= MOST_FITTED_PARAMETERS or objective.levels is not None
 
 
 def _runs_off(objective: Objective, point: Point, moved: float) -> bool:

@@ -93,8 +93,8 @@ def _guide(last: Solution) -> Guide | None:
     leverage = np.square(np.sqrt(c) * factor.row_lengths(objective.sample)).sum(axis=0)
     chance = leverage * max(COVERAGE, FEWEST_ROWS / np.nansum(leverage))
     rows = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
-    deviations = np.hypot.reduce(
-        objective.predictor.against_baseline(objective.scaling.unshifted(factor.root))
+    deviations = factor.deviations(
+        lambda root: objective.predictor.against_baseline(objective.scaling.unshifted(root))
     )
     return _in_balls(objective, factor.solve, deviations, rows if len(rows) else None)
 

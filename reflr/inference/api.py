@@ -10,6 +10,7 @@ from reflr.display.progress import shows_progress
 from reflr.errors import ConvergenceError, InputError
 from reflr.inference.counts import require_valid_errors, tallied
 from reflr.inference.covariance.design import Errors, design_of, kind_of_errors
+from reflr.inference.covariance.roots import Root
 from reflr.inference.covariance.sandwich import Covariance
 from reflr.inference.covariance.t_distribution import critical_value
 from reflr.inference.delta_method.fitted import Fitted
@@ -49,8 +50,8 @@ def infer(
     Parameters
     ----------
     problem : Problem
-        With no penalty, and at most 5,000 parameters. Any weights must be given as
-        ``frequency_weight`` or as ``sampling_weight``.
+        With no penalty, and at most 5,000 parameters beside the levels of one factor in a binary
+        model. Any weights must be given as ``frequency_weight`` or as ``sampling_weight``.
     level : float, default 0.95
         The confidence of the intervals.
     intervals : {None, "profile", "wald"}, default None
@@ -112,7 +113,7 @@ def infer(
         contrasts = contrasts_with(base, problem)
         for found in by_firth(data.sample) if firth else [by_likelihood(optimum, contrasts)]:
             covariance = found.covariance(design)
-            standard_errors, matrix = _errors_of(found.values, covariance)
+            standard_errors = _errors_of(found.values, covariance)
             quantile = critical_value(level, covariance.df)
             ends = np.array(_wald(found.values, standard_errors, quantile))
             if len(profiled):
@@ -139,7 +140,6 @@ def infer(
         lower=read_only(lower),
         upper=read_only(upper),
         statistics=read_only(statistics),
-        covariance=read_only(matrix),
         deviance=deviances.fitted,
         null_deviance=deviances.null,
         log_likelihood=log_likelihood if problem.sampling_weight is None else np.nan,
@@ -229,18 +229,9 @@ def _names_and_baseline(problem: Problem, baseline: object) -> tuple[list[str], 
     return names_by_class(labels[:k] + labels[k + 1 :], problem.term_names), k
 
 
-def _errors_of(estimates: Floats, covariance: Covariance) -> tuple[Floats, Floats]:
-    """The standard errors, and the covariance as a matrix."""
-    finite = np.flatnonzero(np.isfinite(estimates))
-    found, lacks = covariance.standard_errors(
-        lambda root: np.hypot.reduce(root[finite], axis=1, initial=0)
-    )
-    errors = np.full(len(estimates), np.inf)
-    errors[finite] = np.where(lacks, np.nan, found)
-    matrix = np.where(np.eye(len(estimates), dtype=bool), np.inf, np.nan)
-    root = np.where(lacks[:, None], np.nan, covariance.root[finite])
-    matrix[np.ix_(finite, finite)] = root @ root.T
-    return errors, matrix
+def _errors_of(estimates: Floats, covariance: Covariance) -> Floats:
+    found, lacks = covariance.standard_errors(Root.errors)
+    return np.where(np.isfinite(estimates), np.where(lacks, np.nan, found), np.inf)
 
 
 def _wald(estimates: Floats, errors: Floats, quantile: float) -> tuple[Floats, Floats, Floats]:

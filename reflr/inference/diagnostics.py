@@ -12,7 +12,8 @@ import numpy as np
 
 from reflr.display import Table, counted
 from reflr.inference.counts import taking_part
-from reflr.inference.delta_method.fitted import Fitted, lengths
+from reflr.inference.covariance.roots import lengths
+from reflr.inference.delta_method.fitted import Fitted
 from reflr.inference.exports import Columns, Exportable
 from reflr.multinomial import curvature_root
 from reflr.numerics.arrays import Floats, Indices, Matrix, floats, read_only, widened

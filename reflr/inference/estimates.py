@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 import numpy as np
+from scipy import sparse
 
 from reflr.display.progress import tracked
 from reflr.inference.covariance.design import SamplingDesign
+from reflr.inference.covariance.roots import Root
 from reflr.inference.covariance.sandwich import Covariance, sandwich
 from reflr.inference.firth.penalised_likelihood import maxima
 from reflr.inference.likelihood.batched_profiles import limits_and_rises
@@ -16,7 +18,7 @@ from reflr.inference.likelihood.optimum import Optimum
 from reflr.inference.likelihood.profile import Profile, require_moderate_scores
 from reflr.inference.separation.extended_mle import OptimumAtInfinity
 from reflr.inference.separation.score_limits import ScoreLimits
-from reflr.numerics.arrays import Floats, Indices, dense, floats, spans
+from reflr.numerics.arrays import Floats, Indices, dense, floats
 from reflr.problem import Problem
 
 STACKED_PARAMETERS = 128  # at a time, whose profiles then show as one step of a progress bar,
@@ -58,9 +60,14 @@ class Estimates:
 
     def covariance(self, design: SamplingDesign | None) -> Covariance:
         """The inverse Hessian or, with a ``design``, the sandwich."""
-        objective = self.coordinates.objective
-        tables = self.contrasts @ objective.factor.root / np.sqrt(objective.weight_unit)
-        root = self.coordinates.to_user(tables).reshape(len(tables), -1).T
+        coordinates, objective = self.coordinates, self.coordinates.objective
+        unit = np.sqrt(objective.weight_unit)
+        tables = coordinates.to_user(self.contrasts @ objective.factor.root / unit)
+        root = Root(tables.reshape(len(tables), tables.shape[1] * tables.shape[2]).T)
+        if levels := objective.levels:
+            own = sparse.diags_array(objective.factor.own[0] / unit, format="csc")[:, levels.places]
+            own = sparse.diags_array(coordinates.units) @ (coordinates.to_terms @ own)
+            root = Root(root.shared, sparse.csr_array(own))
         return sandwich(objective, root, design) if design else Covariance(root, root)
 
     def profiles(self, target: float, wanted: Indices) -> Floats:
@@ -72,16 +79,17 @@ class Estimates:
         found = np.full((3, len(wanted)), np.nan)
         found[:, np.isnan(values)] = [[-np.inf], [np.inf], [0]]  # such a profile is level
         found[0, values == -np.inf], found[1, values == np.inf] = -np.inf, np.inf
-        if len(finite := np.flatnonzero(np.isfinite(values))):
+        if np.isfinite(values).any():
             require_moderate_scores(objective)
-        if objective.is_convex:
-            count = max(min(STACKED_ENTRIES // objective.origin.theta.size, STACKED_PARAMETERS), 1)
-            batches = spans(len(finite), count)
-            for span in tracked(batches, len(batches)):
-                found[:, finite[span]] = self._together(target, wanted[finite[span]])
-        left = np.flatnonzero(np.isnan(found).any(axis=0)).tolist()
-        for k in tracked(left, len(left)):
-            self._complete(target, int(wanted[k]), found[:, k])
+        count = max(min(STACKED_ENTRIES // objective.origin.theta.size, STACKED_PARAMETERS), 1)
+        places = np.flatnonzero(~np.isnan(values))
+        for done, k in enumerate(tracked(places, len(places))):
+            if objective.is_convex and not done % count:
+                batch = places[done : done + count]
+                if len(batch := batch[np.isfinite(values[batch])]):
+                    found[:, batch] = self._together(target, wanted[batch])
+            if np.isnan(found[:, k]).any():
+                self._complete(target, int(wanted[k]), found[:, k])
         return found
 
     def _together(self, target: float, places: Indices) -> Floats:
@@ -118,13 +126,15 @@ def by_likelihood(optimum: Optimum, contrasts: Floats) -> Estimates:
     pairs = optimum.pairs
 
     @lru_cache(KEPT_OBJECTIVES)
-    def without(packed: bytes) -> Coordinates:
-        dropped = np.unpackbits(np.frombuffer(packed, np.uint8), count=pairs.separated.size)
-        return pairs.without(dropped.reshape(pairs.separated.shape) > 0)
+    def coordinates_with(tied: bytes) -> Coordinates:
+        return pairs.with_tied(np.frombuffer(tied, np.intp))
+
+    def own_coordinates(tied: Indices) -> Coordinates:
+        return coordinates_with(tied.tobytes())
 
     infinite: dict[int, tuple[float, Callable[[], Coordinates]]] = {
-        j: (sign * np.inf, partial(without, np.packbits(dropped).tobytes()))
-        for j, sign, dropped in optimum.infinite_parameters(contrasts)
+        j: (sign * np.inf, partial(own_coordinates, tied))
+        for j, sign, tied in optimum.infinite_parameters(contrasts)
     }
     coordinates = pairs.without(pairs.separated)
     return Estimates(optimum, contrasts, coordinates, infinite, ScoreLimits(pairs.cone))

@@ -47,7 +47,8 @@ class Inference(Coefficients, Exportable):
         that a sandwich cannot estimate is NaN, and so are its interval and its test.
     covariance : ndarray
         The inverse Hessian or the sandwich. It is NaN off the diagonal where an error is infinite,
-        and throughout the row and the column of an error that is NaN.
+        and throughout the row and the column of an error that is NaN. It is formed when it is
+        read, for at most 5,000 estimates.
     lower, upper : ndarray
         The ends of each interval, as log-odds ratios.
     statistics : ndarray

@@ -132,7 +132,7 @@ class Family(ABC):
 
     def signs(self, y: Floats) -> Indices:
         """1 where a higher score is better for the row, and −1 where a lower one is."""
-        return np.where(y > 0, 1, -1)
+        return 2 * (y > 0) - 1
 
     def margins(self, z: AnyArray, y: Floats) -> AnyArray:
         """Each row's margin over each rival. ``z`` may have more axes in front, or be integers."""

@@ -76,6 +76,12 @@ def widened(values: AnyArray, places: ArrayLike, width: int) -> AnyArray:
     return wide
 
 
+def nonzeros_of(column: Floats) -> tuple[Indices, Floats]:
+    """The places at which it is not 0, and its entries there."""
+    places = np.flatnonzero(column)
+    return places, column[places]
+
+
 def read_only(array: _Array) -> _Array:
     """A view that cannot be written through. The array itself stays as it was."""
     view = array.view()

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from reflr.numerics.arrays import AnyArray, Floats, evenly_spaced
+from reflr.numerics.arrays import AnyArray, Floats, Indices, evenly_spaced, nonzeros_of
 
 SPARE_ROWS = 4  # rows added at a time: solving a few more is cheaper than checking all again
 
@@ -23,14 +23,18 @@ def rounded(values: AnyArray) -> Floats:
     return np.asarray(sizes.astype(float) * np.sign(values).astype(float))
 
 
-def exact_products(columns: Iterable[Floats], v: AnyArray, rows: int) -> tuple[AnyArray, Fraction]:
-    """The columns times ``v`` without rounding: Python integers, and the unit that they count."""
+def exact_products(
+    columns: Iterable[tuple[Indices, Floats]], v: AnyArray, rows: int
+) -> tuple[AnyArray, Fraction]:
+    """The columns times ``v`` without rounding: Python integers, and the unit that they count.
+
+    Each column comes as the rows in which it is not 0, and its entries there.
+    """
     totals = np.zeros(rows, dtype=object)
     denominator = 1
     common = math.lcm(*(entry.denominator for entry in v))
-    for column, entry in zip(columns, v, strict=True):
-        nonzero = np.flatnonzero(column)
-        integers, unit = _integers(column[nonzero])
+    for (nonzero, entries), entry in zip(columns, v, strict=True):
+        integers, unit = _integers(entries)
         if unit.denominator > denominator:
             totals *= unit.denominator // denominator
             denominator = unit.denominator
@@ -46,7 +50,10 @@ def null_space(A: Floats) -> dict[int, AnyArray]:
     rows = np.union1d(evenly_spaced(len(A), A.shape[1] + SPARE_ROWS), np.argmax(A != 0, axis=0))
     while True:
         basis = _null_space_of_few(A[rows])
-        products = (exact_products(A.T[v != 0], v[v != 0], len(A))[0] for v in basis.values())
+        products = (
+            exact_products(map(nonzeros_of, A.T[v != 0]), v[v != 0], len(A))[0]
+            for v in basis.values()
+        )
         failed = [
             each[evenly_spaced(len(each), SPARE_ROWS)] for each in map(np.flatnonzero, products)
         ]

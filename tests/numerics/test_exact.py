@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from reflr.numerics.arrays import nonzeros_of
 from reflr.numerics.compensated import accurate_sum, product_errors, split_dot, split_sum
 from reflr.numerics.rationals import exact_products, null_space, rounded
 
@@ -43,7 +44,7 @@ def test_an_accurate_sum_survives_cancellation():
 def test_exact_products_span_the_whole_range_of_float64():
     columns = np.r_[scattered(3, (2, 4), 300), [[5e-324, 0, sys.float_info.max, -1]], [[0] * 4]]
     v = exactly(np.array(["1/3", "-7/10", "12", "5"], dtype=object))
-    totals, unit = exact_products(columns, v, 4)
+    totals, unit = exact_products(map(nonzeros_of, columns), v, 4)
     assert (totals * unit == v @ exactly(columns)).all()
 
 

@@ -17,7 +17,7 @@ from reflr.fitting.accuracy.tolerance import ErrorBound, score_error, sum_errors
 from reflr.fitting.curvature.factor import InverseFactor, spans_for
 from reflr.fitting.loss import Loss
 from reflr.fitting.objective import Objective, Point
-from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats
+from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats, floats
 
 EXISTS_BELOW = 0.05  # νR < 1 shows an optimum, but on separated data νR tends to 1 from above
 INDEPENDENT_BELOW = 0.25  # a dependence needs 1, and the spreads in that test are only surveyed
@@ -71,10 +71,14 @@ class FactorCheck:
         hessian = factor.hessian
         self.objective = objective
         self.factor = factor
-        self.deviations = np.sqrt(np.square(factor.root).sum(axis=0))
+        # A dummy's entries are exact, and no row has two. The others' errors are carried in full.
+        levels = objective.levels
+        self.dummies = levels.places if levels else slice(0)
+        self.others = levels.others if levels else slice(None)
+        self.deviations = np.sqrt(np.square(factor.root).sum(axis=0) + factor.own**2)
         reported = objective.reported(factor.root)
-        self.reported_deviations = np.sqrt(np.square(reported).sum(axis=0))
-        self._reported = reported.reshape(len(reported), -1)
+        self.reported_deviations = np.sqrt(np.square(reported).sum(axis=0) + factor.own**2)
+        self._reported = reported.reshape(len(reported), factor.own.size)
         self.smoothness = hessian.smoothness
         growth = np.exp(self.smoothness.self_concordance * drift)
         self.root_odds = np.sqrt(growth * hessian.odds_against)
@@ -97,8 +101,16 @@ class FactorCheck:
 
     @cached_property
     def responses(self) -> Floats:
-        """For each reported parameter, how it answers to each entry of the gradient."""
-        return self._reported.T @ self.factor.root.reshape(self._reported.shape)
+        """For each reported parameter but a level's, how it answers to the gradient's entries."""
+        return self._reported[:, self.others].T @ self.factor.root.reshape(self._reported.shape)
+
+    def _response_to(self, errors: Floats) -> Floats:
+        """The root of the sum of the squared answers to errors in those entries."""
+        if not self.objective.levels:
+            return floats(np.sqrt(np.square(self.responses * errors.ravel()).sum(axis=1)))
+        triangle = np.linalg.qr((self.factor.root[:, 0] * errors).T, mode="r")
+        of_root = np.sqrt(np.square(triangle @ self._reported).sum(axis=0))
+        return floats(of_root + self.factor.own**2 * errors)
 
     def is_at_noise_floor(self, step: NewtonStep) -> bool:
         """Whether ν is so small that rounding alone could have made it."""
@@ -113,7 +125,8 @@ class FactorCheck:
         largest += np.abs(self.objective.scaling.centre)
         largest[self.objective.data.columns :] = 1.0
         # No row is longer in one score than this. The sum covers a margin of two scores.
-        lengths = self.deviations @ largest
+        largest[self.dummies] = 0.0
+        lengths = self.deviations @ largest + self.deviations[:, self.dummies].max(initial=0)
         longest = max(lengths.sum(), self.smoothness.self_concordance * lengths.mean())
         noise = self._noise()
         terms = self.norms * self.root_odds if terms is None else terms
@@ -131,10 +144,11 @@ class FactorCheck:
         responses = self.responses if is_few else None
         of_chunk = partial(row_errors, self.factor, responses, self.score_error, step.decrement)
         rows = objective.reduce(of_chunk, step.point)
-        if not is_few:
-            noise = min(rows.decrement, self._noise())
-            rows = replace(rows, decrement=noise, carried=noise * self.reported_deviations)
-        return self._bound(step, rows)
+        noise = min(rows.decrement, self._noise())
+        carried = noise * self.reported_deviations
+        if is_few:
+            carried.reshape(-1)[self.others] = rows.carried
+        return self._bound(step, replace(rows, decrement=noise, carried=carried))
 
     def _noise(self) -> float:
         return float(self.score_error * self.root_curvature + EPSILON * self.root_odds)
@@ -157,8 +171,7 @@ class FactorCheck:
             + REPEATED_ROWS * self.factor.rounding
         )
         errors = 2 * rho * step.decrement * self.reported_deviations + rows.carried
-        of_responses = np.sqrt(np.square(self.responses * of_sums.ravel()).sum(axis=1))
-        errors += of_responses.reshape(errors.shape)
+        errors += self._response_to(of_sums).reshape(errors.shape)
         mean_squares = hessian.squares / hessian.weight
         allowed = tolerances(objective, step.point.theta + step.step, mean_squares)
         return ErrorBound(
@@ -177,6 +190,7 @@ class FactorCheck:
         total = total if data.intercept else np.array(self.factor.hessian.weight)
         terms = rows.terms + self.objective.scaling.away * total
         added = 2 * SLACK_ULPS * (terms * self.deviations).sum(axis=0)[: data.columns]
+        added[self.dummies] = 0.0
         room = EXISTS_BELOW / rows.longest - decrement
         if added @ np.maximum(data.resolution, SINGLE_EPSILON) < room:  # no need to look closer
             return True
@@ -186,7 +200,7 @@ class FactorCheck:
         """A v with vᵀHv = 1 has |vⱼ| ≤ sqrt((H⁻¹)ⱼⱼ), and its scores cannot all be within slack."""
         objective = self.objective
         slack = SINGLE_SHARE_OF_SPREAD * np.maximum(spreads, objective.scaling.size)
-        slack[objective.data.columns :] = 0
+        slack[objective.data.columns :] = slack[self.dummies] = 0
         by_score = (self.deviations @ slack)[objective.predictor.free.any(axis=1)]
         # Under a lasso each score has its own columns. Otherwise any one speaks for all.
         least = by_score.max() if objective.data.penalty.has_lasso else by_score.min()
@@ -220,9 +234,9 @@ def _carried(loss: Loss, responses: Floats, error: Floats) -> Floats:
     """The most that these errors of the rows' residuals can do to each reported parameter."""
     shape = loss.data.predictor.free.shape
     carried = np.zeros(len(responses))
-    for span in spans_for(loss, len(carried)):
+    for span in spans_for(loss, len(carried)) if len(carried) else ():
         z = loss.rows.block(span).times(responses.reshape(-1, shape[1]))
         moves = loss.margins(z.reshape(len(carried), shape[0], -1), span)
         matters = error[:, span] > 0
         carried += np.abs(moves[:, matters]) @ error[:, span][matters]
-    return carried.reshape(shape)
+    return carried

@@ -42,7 +42,7 @@ def refined(last: Solution) -> Solution | None:
         return _by_products(last, curvature.hessian)
     if not (isinstance(curvature, ByFactor) and curvature.is_trusted and curvature.factor):
         return None
-    deviations = np.hypot.reduce(last.objective.reported(curvature.factor.root))
+    deviations = curvature.factor.deviations(last.objective.reported)
     return _refined(last, curvature.factor.solve, lambda _, __, nu: nu * deviations)
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from reflr.fitting.curvature.hessian import GRAM_ENTRIES, Hessian, Method
+from reflr.fitting.curvature.within_levels import WithinLevels, within_levels
 from reflr.fitting.loss import Loss
 from reflr.fitting.objective import Objective, Scores
-from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats, floats
+from reflr.numerics.arrays import EPSILON, SINGLE_EPSILON, Floats, floats, norm
 from reflr.numerics.factors import cholesky, triangular_inverse
 
 FACTOR_ULPS = 8  # the error of an inverse, in ulps for each unit of the condition number
@@ -25,6 +27,15 @@ class InverseFactor:
     root: Floats
     rounding: float
     hessian: Hessian
+
+    @property
+    def own(self) -> Floats:
+        """A table whose squares H⁻¹ also has on its diagonal: 0, but for eliminated levels."""
+        return np.zeros(self.root.shape[1:])
+
+    def deviations(self, linear: Callable[[Floats], Floats] = floats) -> Floats:
+        """Each sqrt((H⁻¹)ⱼⱼ), perhaps after a change of parameters that spares any levels."""
+        return floats(np.hypot(np.hypot.reduce(linear(self.root), initial=0), self.own))
 
     def solve(self, g: Floats) -> Floats:
         """H⁻¹ g."""
@@ -55,22 +66,72 @@ class InverseFactor:
         return data.family.margin_sizes(lengths, data.y)
 
 
+@dataclass(frozen=True)
+class LevelFactor(InverseFactor):
+    """That of :class:`WithinLevels`, whose ``root`` has tables only for the other terms."""
+
+    hessian: WithinLevels
+
+    @cached_property
+    def own(self) -> Floats:
+        own = np.zeros(self.root.shape[1:])
+        own[0, self.hessian.levels.places] = self.hessian.totals**-0.5
+        return own
+
+    def solve_each(self, gradients: Floats) -> Floats:
+        flat = self.root[:, 0]
+        return floats(gradients @ flat.T @ flat + gradients * self.own[0] ** 2)
+
+    def decrement(self, g: Floats) -> float:
+        return np.float64(np.hypot(norm(self.root[:, 0] @ g[0]), norm(self.own * g)))
+
+    def row_lengths(self, loss: Loss) -> Floats:
+        of_own = loss.rows.times(self.own)
+        return np.hypot(super().row_lengths(loss), of_own) if len(self.root) else of_own
+
+
 def factorise(
     objective: Objective, at: Scores, cheapest: Method, damping: float = 0.0
 ) -> InverseFactor | None:
     """The factor by the first method that is accurate enough, or ``None`` if H is singular."""
     for method in list(Method)[cheapest:]:
-        if factor := inverted(objective, objective.hessian(at, method, damping)):
+        if factor := factor_by(method, objective, at, damping):
             return factor
     return None
+
+
+def factor_by(
+    method: Method, objective: Objective, at: Scores, damping: float = 0.0
+) -> InverseFactor | None:
+    """That by one method, which eliminates any levels."""
+    if objective.levels is None:
+        return inverted(objective, objective.hessian(at, method, damping))
+    method = max(method, Method.CHOLESKY_64)
+    hessian = within_levels(objective.sample, at.z, objective.penalty.l2, method, damping)
+    if not hessian.totals.all() or (inverse := _inverse_root(hessian)) is None:
+        return None
+    levels, by_qr = hessian.levels, method is Method.QR
+    root = np.empty((len(inverse), 1, objective.data.width))
+    root[:, 0, levels.others], root[:, 0, levels.places] = inverse, -inverse @ hessian.means.T
+    # Taking the means off costs no more digits than QR does. Only S itself is ever squared.
+    condition = np.sqrt(1 + np.square(inverse * hessian.norms[levels.others]).sum())
+    condition += 0 if by_qr else (np.square(inverse) * hessian.matrix.diagonal()).sum()
+    rounding = FACTOR_ULPS * EPSILON * condition
+    return LevelFactor(root, rounding, hessian) if rounding <= MOST_ROUNDING else None
+
+
+def _inverse_root(hessian: Hessian) -> Floats | None:
+    is_triangle = hessian.method is Method.QR or not len(hessian.matrix)
+    try:
+        return triangular_inverse(hessian.matrix if is_triangle else cholesky(hessian.matrix)).T
+    except np.linalg.LinAlgError:
+        return None
 
 
 def inverted(objective: Objective, hessian: Hessian) -> InverseFactor | None:
     """The factor of this Hessian, unless it is singular as far as its method can tell."""
     by_qr = hessian.method is Method.QR
-    try:
-        inverse = triangular_inverse(hessian.matrix if by_qr else cholesky(hessian.matrix)).T
-    except np.linalg.LinAlgError:
+    if (inverse := _inverse_root(hessian)) is None:
         return None
     # With the columns' units taken out, its norm is the root of H's condition number.
     condition = np.square(inverse * hessian.norms).sum()

@@ -102,8 +102,7 @@ def hessian_of(loss: Loss, z: Floats, method: Method, damping: float = 0.0) -> H
     squares = np.zeros((2, data.width))
     for span, block in _blocks(loss, method):
         scores, weight = z[:, span], loss.weight[span]
-        added = damping / (1 + np.abs(scores)) ** 2 if damping else np.zeros(())
-        W = data.family.curvature(scores, data.y[span], weight, added)
+        W = data.family.curvature(scores, data.y[span], weight, damped(scores, damping))
         curvature += W.diagonal.sum()
         score_squares += np.vdot(W.diagonal * scores, scores)
         odds += loss.odds_against(scores, span)
@@ -127,6 +126,11 @@ def hessian_of(loss: Loss, z: Floats, method: Method, damping: float = 0.0) -> H
         least_weight=loss.weight.min(),
         smoothness=data.family.smoothness(data.y),
     )
+
+
+def damped(z: Floats, damping: float) -> Floats:
+    """What that adds to the curvature at these scores."""
+    return damping / (1 + np.abs(z)) ** 2 if damping else np.zeros(())
 
 
 def _blocks(loss: Loss, method: Method) -> Iterator[tuple[slice, Block]]:

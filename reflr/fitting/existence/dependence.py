@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from reflr.data.dense import DenseRows
+from reflr.data.levels import Levels
 from reflr.data.observations import Observations
 from reflr.data.rounding import SLACK_ULPS, median_size, slack_of
+from reflr.data.sparse import rows_of
 from reflr.fitting.existence.pairs import pair_signs, pairs_of
 from reflr.fitting.existence.witnesses import Relation, failures
 from reflr.numerics.arrays import EPSILON, AnyArray, Floats, Indices, Mask, evenly_spaced, widened
 from reflr.numerics.compensated import split_dot
 from reflr.numerics.rank import nearly_dependent
-from reflr.numerics.rationals import fractions, null_space
+from reflr.numerics.rationals import exact_products, fractions, null_space
 
 RELATION_ROWS = 2_000  # a relation is sought on so many, and then checked on all
 RELATION_ROUNDS = 4  # one to solve, one to weigh the rows, one to refine, and one to check
@@ -23,6 +25,9 @@ RELATION_ROUNDS = 4  # one to solve, one to weigh the rows, one to refine, and o
 
 def relations(data: Observations) -> list[Relation]:
     """A basis of the relations among the columns, the intercept's column of ones included."""
+    if (levels := data.rows.levels) is not None:
+        empty = levels.places.start + np.flatnonzero(levels.firsts == len(data))
+        return [Relation.of_zeros(j, data.width) for j in empty.tolist()] + _within(levels, data)
     rows = evenly_spaced(len(data), max(RELATION_ROWS, 4 * data.width))
     if data.rows.is_sparse:  # or most rare columns would look like zeros
         rows = np.union1d(rows, (data.rows.whole() != 0).argmax(axis=0))
@@ -31,6 +36,28 @@ def relations(data: Observations) -> list[Relation]:
         return data.as_binary(data.rows.contrasts(which))
 
     return _relations(rows, contrasts, partial(failures, data))[0]
+
+
+def _within(levels: Levels, data: Observations) -> list[Relation]:
+    """What is constant within each level is a combination of their dummies."""
+    if not len(levels.others):
+        return []
+    contrasts = rows_of(sparse.csr_array(levels.contrasts()), intercept=False)
+    references = rows_of(levels.references, intercept=False)
+    found = []
+    for inner in relations(data.take(np.arange(1)).keep(levels.others).as_binary(contrasts)):
+        constants, unit = exact_products(
+            references.nonzeros(inner.places), inner.shares, len(references)
+        )
+        vector = widened(inner.vector, levels.others, data.width)
+        vector[levels.places] = -constants[:-1] * unit
+        relation = Relation.of(int(levels.others[inner.redundant]), vector, inner.exact)
+        # A contrast is a rounded difference, so what is exact of it may be only nearly true.
+        for each in (relation, replace(relation, exact=False))[: 1 + relation.exact]:
+            if not len(failures(data, each)):
+                found.append(each)
+                break
+    return found
 
 
 def relations_of_pairs(data: Observations, tied: Mask) -> tuple[list[Relation], Indices]:
@@ -73,11 +100,9 @@ def _relations_of_few(data: Observations) -> list[Relation]:
     # A computed null vector is too noisy to show that a column is all zeros.
     used = np.flatnonzero(data.rows.largest())
     empty = np.setdiff1d(np.arange(data.width), used).tolist()
-    found = [Relation(j, widened(np.array([Fraction(1)]), [j], data.width), True) for j in empty]
-    for relation in _Search(data.keep(used)).relations() if len(used) else []:
-        vector = widened(relation.vector, used, data.width)
-        found.append(Relation(int(used[relation.redundant]), vector, relation.exact))
-    return found
+    found = _Search(data.keep(used)).relations() if len(used) else []
+    of_zeros = [Relation.of_zeros(j, data.width) for j in empty]
+    return of_zeros + [relation.among(used, data.width) for relation in found]
 
 
 class _Search:
@@ -107,7 +132,7 @@ class _Search:
         confirmed = [relation for relation in found if relation is not None]
         if len(confirmed) < len(found):
             # Nearly dependent columns can hide an exact relation from floats, but not from this.
-            exact = [Relation(j, v, True) for j, v in null_space(self.A).items()]
+            exact = [Relation.of(j, v, True) for j, v in null_space(self.A).items()]
             return max(exact, confirmed, key=len)
         return confirmed
 
@@ -124,14 +149,14 @@ class _Search:
             is_shifted = self.shift[support].any()
             whole = np.insert(support, 0, last) if is_shifted and last not in support else support
             if (v := null_space(self.A[:, whole]).get(len(whole) - 1)) is not None:
-                return Relation(redundant, widened(v, whole, width), True)
+                return Relation.of(redundant, widened(v, whole, width), True)
             v = self._up_to_rounding(self.A, support)
             if v is None and is_shifted:
                 v = self._up_to_rounding(self.shifted, support)
                 if v is not None:
                     v[last] -= v @ fractions(self.shift)
             if v is not None and v[redundant]:
-                return Relation(redundant, v / v[redundant], False)
+                return Relation.of(redundant, v / v[redundant], False)
         return None
 
     def _up_to_rounding(self, matrix: Floats, support: Indices) -> AnyArray | None:

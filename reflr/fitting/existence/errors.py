@@ -60,7 +60,7 @@ def not_unique(problem: Problem, moves: Sequence[Move]) -> RankDeficientError:
     return RankDeficientError(
         f"The optimum is not unique{_qualifier(rounded)}: {cause} at no cost. fit returns one "
         f"optimum. {advice} for a unique one.",
-        columns=[problem.term_names[j] for j in columns],
+        columns=_terms(problem, columns),
         up_to_rounding=rounded,
     )
 
@@ -88,7 +88,7 @@ def tied(problem: Problem, ties: Mask, remedy: dict[str, float]) -> ConvergenceE
 
 def rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientError:
     """The error for these relations."""
-    groups = [np.flatnonzero(relation.vector).tolist() for relation in found]
+    groups = [relation.places.tolist() for relation in found]
     rounded = not all(relation.exact for relation in found)
     data = problem.observations
     words = data.family.words
@@ -107,10 +107,14 @@ def rank_deficient(problem: Problem, found: list[Relation]) -> RankDeficientErro
         f"The columns are linearly dependent{_qualifier(rounded)}: {'; '.join(clauses)}. "
         f"{_HANGS_ON_ROUNDING if rounded else 'So the coefficients are not determined.'} "
         f"Drop one column from each relation, or {_penalise(problem)} for a unique penalised fit.",
-        columns=[problem.term_names[j] for j in sorted(set().union(*groups))],
-        relations=[[*map(Fraction, relation.vector)] for relation in found].copy,
+        columns=_terms(problem, sorted(set().union(*groups))),
+        relations=partial(_as_lists, found),
         up_to_rounding=rounded,
     )
+
+
+def _as_lists(found: list[Relation]) -> list[list[Fraction]]:
+    return [[*map(Fraction, relation.vector)] for relation in found]
 
 
 def separated(
@@ -145,7 +149,7 @@ def separated(
         f"penalised fit, merge rare levels, or drop the column.{or_infer}",
         kind="complete" if complete else "quasi-complete",
         direction=list(direction.ravel() / largest),
-        columns=[problem.term_names[j] for j in involved],
+        columns=_terms(problem, involved),
         rows=rows.tolist(),
         up_to_rounding=rounded,
         classes=classes,
@@ -195,6 +199,10 @@ def _effect_on_classes(problem: Problem, tally: Tally, count: str) -> tuple[list
 
 def _qualifier(rounded: bool) -> str:
     return " up to rounding" if rounded else ""
+
+
+def _terms(problem: Problem, places: list[int]) -> list[str]:
+    return [*map(problem.term_names.__getitem__, places)]
 
 
 def _names(problem: Problem, parameters: list[int]) -> str:

@@ -28,6 +28,7 @@ from reflr.fitting.objective import objective_of
 from reflr.fitting.solution import Solution
 from reflr.fitting.solve import first_solution, solutions
 from reflr.fitting.start import with_ridge
+from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.models import Binomial
 from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, evenly_spaced, widened
 from reflr.numerics.rationals import fractions, rounded
@@ -140,6 +141,8 @@ def _projections(
         apart = apart[np.argsort(margins[apart])]
         count = max(RELATION_ROWS, 2 * len(basis))
         apart = np.union1d(apart[:count], apart[evenly_spaced(len(apart), count)])
+    if len(apart) * len(basis) > MOST_FITTED_PARAMETERS**2:
+        return
     pairs = pairs_of(data, apart)
     with np.errstate(all="ignore"):
         vectors = rounded(np.array([relation.vector for relation in basis]))
@@ -152,10 +155,9 @@ def _projections(
 
 
 def _combination(basis: list[Relation], shares: AnyArray) -> AnyArray:
-    direction = np.full(len(basis[0].vector), Fraction(0))
+    direction = np.full(basis[0].width, Fraction(0))
     for relation, share in zip(basis, shares, strict=True):
-        places = np.flatnonzero(relation.vector)
-        direction[places] += share * relation.vector[places]
+        direction[relation.places] += share * relation.shares
     return direction
 
 
@@ -216,7 +218,10 @@ def _with_few_columns(data: Observations, found: Separation) -> Separation:
     """The same rows separated by only the most telling columns, if a few are enough."""
     sizes = abs(data.predictor.table(found.direction)).max(axis=0)
     involved = np.flatnonzero(sizes[: data.columns])
-    effects = sizes[involved] * [*map(_spread, data.rows.each_column(involved))]
+    spreads = fractions(data.rows.largest()[involved])  # of a column that is nearly all zeros
+    is_common = 4 * data.rows.stored()[involved] >= len(data)
+    spreads[is_common] = [*map(_spread, data.rows.each_column(involved[is_common]))]
+    effects = sizes[involved] * spreads
     involved = involved[np.argsort(-effects, kind="stable")]
     for count in (count for count in NAMED_COLUMNS if count < len(involved)):
         places = data.with_intercept(np.sort(involved[:count]))

@@ -11,17 +11,41 @@ import numpy as np
 
 from reflr.data.observations import Observations
 from reflr.data.rounding import slack_of
-from reflr.numerics.arrays import AnyArray, Indices, Mask
+from reflr.numerics.arrays import AnyArray, Indices, Mask, nonzeros_of, widened
 from reflr.numerics.rationals import exact_products
 
 
 @dataclass(frozen=True)
 class Relation:
-    """A vector that scores every row 0. It is 1 at ``redundant``, where the other ones are 0."""
+    """A vector that scores every row 0. It is 1 at ``redundant``, where the other ones are 0.
+
+    Of its ``width`` entries, it holds the ``shares`` that are not 0, and their ``places``.
+    """
 
     redundant: int
-    vector: AnyArray
+    places: Indices
+    shares: AnyArray
+    width: int
     exact: bool
+
+    @classmethod
+    def of(cls, redundant: int, vector: AnyArray, exact: bool) -> "Relation":
+        places = np.flatnonzero(vector)
+        return cls(redundant, places, vector[places], len(vector), exact)
+
+    @classmethod
+    def of_zeros(cls, column: int, width: int) -> "Relation":
+        """That of a column which is all zeros."""
+        return cls(column, np.array([column]), np.array([Fraction(1)]), width, True)
+
+    @property
+    def vector(self) -> AnyArray:
+        return widened(self.shares, self.places, self.width)
+
+    def among(self, places: Indices, width: int) -> "Relation":
+        """The same, where its terms have these places among more."""
+        redundant = int(places[self.redundant])
+        return Relation(redundant, places[self.places], self.shares, width, self.exact)
 
 
 @dataclass(frozen=True)
@@ -61,7 +85,7 @@ def exact_margins(data: Observations, v: AnyArray) -> tuple[AnyArray, Fraction]:
 
 def _exact_scores(data: Observations, v: AnyArray) -> tuple[AnyArray, Fraction]:
     places = np.flatnonzero(v)
-    return exact_products(data.rows.each_column(places), v[places], len(data))
+    return exact_products(data.rows.nonzeros(places), v[places], len(data))
 
 
 def _scores_and_slack(data: Observations, v: AnyArray, exact: bool) -> tuple[AnyArray, AnyArray]:
@@ -70,8 +94,9 @@ def _scores_and_slack(data: Observations, v: AnyArray, exact: bool) -> tuple[Any
     if exact:
         return scores, np.zeros(len(data), np.intp)
     columns = np.flatnonzero(v[: data.columns])
+    columns = columns[((data.resolution > 0) | (data.least_slack > 0))[columns]]
     entries = zip(columns.tolist(), data.rows.each_column(columns), strict=True)
-    slacks = (slack_of(data, column, j) for j, column in entries)
+    slacks = (nonzeros_of(slack_of(data, column, j)) for j, column in entries)
     slack, slack_unit = exact_products(slacks, abs(v[columns]), len(data))
     ratio = unit / slack_unit
     return scores * ratio.numerator, slack * ratio.denominator

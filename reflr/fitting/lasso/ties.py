@@ -189,13 +189,13 @@ def _from_relations(data: Observations, entries: Indices, scaling: Scaling) -> l
     away = scaling.away[entries % len(scaling.shift)]
     moves = []
     for relation in relations(data):
-        used = np.flatnonzero(relation.vector)
+        used = relation.places
         coarsest = data.resolution[used[used < data.columns]].max(initial=0)
         slack = KKT_SAFETY * SLACK_ULPS * coarsest
         if not relation.exact:  # a column far from zero is rounded coarsely, for its spread
             of_shift = slack * away[used].max()
             slack += shares_of_spread(coarsest) + min(of_shift, WIDEST_TIE)
-        changes = dict(zip(entries[used].tolist(), relation.vector[used], strict=True))
+        changes = dict(zip(entries[used].tolist(), relation.shares, strict=True))
         moves.append(Move(changes, relation.exact, float(slack)))
     return moves
 

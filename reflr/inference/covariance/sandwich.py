@@ -26,6 +26,8 @@ from reflr.data.data import Data
 from reflr.data.rows import BLOCK_ENTRIES
 from reflr.inference.covariance.design import Errors, SamplingDesign
 from reflr.inference.covariance.draws import Chunk, Draws, adder, draws_in, over_draws
+from reflr.inference.covariance.roots import Root
+from reflr.inference.covariance.with_levels import AT_ONE, left_out_with_levels, root_with_levels
 from reflr.inference.likelihood.loss_difference import AnchoredLoss, LossDifference
 from reflr.numerics.arrays import Floats, Indices, Mask, dense, floats, spans
 from reflr.numerics.factors import stacked_qr
@@ -33,7 +35,6 @@ from reflr.numerics.factors import stacked_qr
 # A sandwich error below this share of the model's is 0 but for the rounding of the estimates.
 LEAST_SHARE = 1e-7
 SINGULAR_BELOW = 1e-5  # a pivot of T, which is about 1 where the model holds
-AT_ONE = 1e-7  # a leverage this near to 1 is 1 but for rounding
 NEGLIGIBLE_LEVERAGE = 1e-13  # that of a million chunks would not show beside the last
 # An error is missing if the sandwich leaves out more than this share of the model's variance.
 MOST_LEFT_OUT = 0.01
@@ -44,7 +45,7 @@ Scatter = tuple[Draws, Floats]
 
 @dataclass(frozen=True)
 class Covariance:
-    """That of the estimates. A *root* has a row for each, and times its transpose is the matrix.
+    """That of the estimates.
 
     Attributes:
         model_root: That of the inverse Hessian. With no ``design``, it is also the ``root``.
@@ -52,10 +53,10 @@ class Covariance:
             directions which one draw alone informs.
     """
 
-    root: Floats
-    model_root: Floats
+    root: Root
+    model_root: Root
     design: SamplingDesign | None = None
-    left_out_root: Floats | None = None
+    left_out_root: Root | None = None
 
     @property
     def kind(self) -> Errors:
@@ -68,7 +69,7 @@ class Covariance:
         return float(design.draws - len(design.strata)) if design and design.is_centred else np.inf
 
     def standard_errors(
-        self, errors_by: Callable[[Floats], Floats], most_left_out: float = MOST_LEFT_OUT
+        self, errors_by: Callable[[Root], Floats], most_left_out: float = MOST_LEFT_OUT
     ) -> tuple[Floats, Mask]:
         """The errors that the function finds from a root, and which of them are no estimates."""
         errors = errors_by(self.root)
@@ -81,26 +82,31 @@ class Covariance:
         """Whether any combination of these estimates has an error that is no estimate."""
         if self.left_out_root is None:
             return False
-        triangle = np.linalg.qr(self.model_root[places].T, mode="r")
+        triangle = np.linalg.qr(self.model_root.among(places).T, mode="r")
 
-        def shares(root: Floats) -> Floats:
+        def shares(root: Root) -> Floats:
             """Singular values where the model's covariance is the identity, whatever the units."""
-            whitened = solve_triangular(triangle, root[places], trans="T")
+            whitened = solve_triangular(triangle, root.among(places), trans="T")
             return np.pad(np.linalg.svdvals(whitened), (0, len(places)))[: len(places)]
 
         left_out = shares(self.left_out_root).max() ** 2
         return bool(left_out > MOST_LEFT_OUT or shares(self.root).min() < LEAST_SHARE)
 
 
-def sandwich(objective: LossDifference, model_root: Floats, design: SamplingDesign) -> Covariance:
+def sandwich(objective: LossDifference, model_root: Root, design: SamplingDesign) -> Covariance:
     """One pass, and two more if it is singular. The root's columns are the objective's factor's."""
+    if objective.levels:
+        draws = _gradients(objective.losses.sample)
+        left_out = left_out_with_levels(objective, model_root, _entries(objective.losses.sample))
+        root = root_with_levels(objective, model_root, _with_unseen(draws, design), design)
+        return Covariance(root, model_root, design, left_out)
     tables = objective.factor.root
     R = np.sqrt(objective.weight_unit) * tables.reshape(len(tables), -1).T
     triangle = meat(objective.losses, _gradients, design, R)
     left_out_root = None
     if len(triangle) < len(tables) or np.abs(triangle.diagonal()).min() < SINGULAR_BELOW:
-        left_out_root = model_root @ _left_out(objective, design.draw == "cluster").T
-    return Covariance(model_root @ triangle.T, model_root, design, left_out_root)
+        left_out_root = Root(model_root.shared @ _left_out(objective, design.draw == "cluster").T)
+    return Covariance(Root(model_root.shared @ triangle.T), model_root, design, left_out_root)
 
 
 def meat(
@@ -113,11 +119,17 @@ def meat(
         return pooled(first[0].joined(second[0]), stacked_qr(first[1], second[1]))
 
     seen, triangle = over_draws(chunks, design.draw == "cluster", gradients, pooled, add)
-    # A draw with no weight, or with only separated rows, has a gradient of 0.
-    unseen = replace(seen, copies=design.size_of(seen.stratum) - seen.copies, sums=0 * seen.sums)
-    if unseen := unseen.take(np.flatnonzero(unseen.copies > 0)):
-        _, triangle = pooled(seen.joined(unseen), triangle)
+    if len(every := _with_unseen(seen, design)) > len(seen):
+        _, triangle = pooled(every, triangle)
     return triangle
+
+
+def _with_unseen(seen: Draws, design: SamplingDesign) -> Draws:
+    """A draw with no weight, or with only separated rows, has a gradient of 0."""
+    first, stratum = seen.as_strata().groups()
+    missing = design.size_of(seen.stratum[first]) - np.bincount(stratum, seen.copies)
+    unseen = seen.take(first[missing > 0])
+    return seen.joined(replace(unseen, copies=missing[missing > 0], sums=0 * unseen.sums))
 
 
 def _gradients(loss: AnchoredLoss) -> Draws:

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from reflr.inference.delta_method.fitted import Fitted, lengths
+from reflr.inference.covariance.roots import Root, lengths
+from reflr.inference.delta_method.fitted import Fitted
 from reflr.inference.delta_method.probabilities import Differentiated, Probabilities
 from reflr.multinomial import less_the_label, times_curvature
 from reflr.numerics.arrays import AnyArray, Floats, Mask, Matrix
@@ -49,11 +50,11 @@ class ClassProbabilities(Probabilities):
         for a, b, lead in self.fitted.limits.leads(dA, self.fitted.baseline):
             yield [a, b], remains[:, a] & remains[:, b], lead
 
-    def log_odds(self, X: Matrix) -> tuple[Floats, Callable[[Floats], Floats]]:
+    def log_odds(self, X: Matrix) -> tuple[Floats, Callable[[Root], Floats]]:
         fitted, z = self.fitted, self._in_the_limit
         values = np.array([_against_the_rest(z, k)[0] for k in fitted.reported])
 
-        def errors_by(root: Floats) -> Floats:
+        def errors_by(root: Root) -> Floats:
             errors: Floats = np.empty_like(values)
             for span, roots in fitted.score_roots(X, root):
                 for place, k in enumerate(fitted.reported):

@@ -1,7 +1,4 @@
-"""The delta method: a function with gradient g has the variance gᵀVg, which is ‖gᵀR‖² if V = RRᵀ.
-
-As a sum of squares, it keeps its digits where gᵀVg would cancel, as with a column of timestamps.
-"""
+"""The delta method: a function with gradient g has the variance gᵀVg."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +10,7 @@ import numpy as np
 from reflr.data.rows import BLOCK_ENTRIES
 from reflr.display import listing
 from reflr.hessian import curvature
+from reflr.inference.covariance.roots import Root
 from reflr.inference.covariance.sandwich import MOST_LEFT_OUT, Covariance
 from reflr.inference.covariance.t_distribution import critical_value, two_tails
 from reflr.inference.delta_method.quantities import Quantities
@@ -104,16 +102,14 @@ class Fitted:
         """The scores, or changes in them, with a column for every class."""
         return np.insert(z, self.baseline, 0.0, axis=1)
 
-    def score_roots(self, X: Matrix, root: Floats) -> Iterator[tuple[slice, Floats]]:
+    def score_roots(self, X: Matrix, root: Root) -> Iterator[tuple[slice, Floats]]:
         """A few rows at a time, a root for each row's scores, from one for the estimates."""
-        scores = len(self.table)
-        by_column = np.hstack(np.split(root, scores))
-        for span in spans(X.shape[0], 1 + BLOCK_ENTRIES // max(by_column.shape)):
-            roots = with_ones(X[span], self.intercept) @ by_column
-            yield span, roots.reshape(len(roots), scores, root.shape[1])
+        for span in spans(X.shape[0], 1 + 8 * BLOCK_ENTRIES // (1 + X.size // max(X.shape[0], 1))):
+            for part, roots in root.of_scores(with_ones(X[span], self.intercept), len(self.table)):
+                yield slice(span.start + part.start, span.start + part.stop), roots
 
     def standard_errors(
-        self, errors_by: Callable[[Floats], Floats], most_left_out: float = MOST_LEFT_OUT
+        self, errors_by: Callable[[Root], Floats], most_left_out: float = MOST_LEFT_OUT
     ) -> tuple[Floats, Gaps]:
         """Those that the function finds from a root, and which of them are no estimates."""
         errors, lacks = self.covariance.standard_errors(errors_by, most_left_out)
@@ -127,12 +123,6 @@ class Fitted:
         df, errors = self.covariance.df, self.covariance.kind
         on = f" on {df:,.10g} degrees of freedom" if math.isfinite(df) else ""
         return f"{100 * self.level:.10g}% {intervals}{on}, from the table's {errors} errors."
-
-
-def lengths(roots: Floats) -> Floats:
-    """The length along the last axis, with no overflow or underflow in the squares."""
-    largest = np.abs(roots).max(axis=-1, keepdims=True, initial=np.finfo(float).tiny)
-    return floats(largest[..., 0] * np.linalg.norm(roots / largest, axis=-1))
 
 
 def with_gaps(errors: Floats, names: Sequence[str], gaps: Gaps) -> tuple[Floats, list[str]]:
@@ -180,10 +170,7 @@ def with_wald_intervals(
     back: Transform = AS_IT_IS,
 ) -> Quantities:
     estimates, gradients = found.estimates, found.gradients
-    used = gradients.any(axis=0)
-    errors, more = fitted.standard_errors(
-        lambda root: lengths(gradients[:, used] @ root[used]), most_left_out
-    )
+    errors, more = fitted.standard_errors(lambda root: root.errors(gradients), most_left_out)
     errors, reasons = with_gaps(errors, found.names, {**found.gaps, **more})
     return quantities(fitted, title, found.names, estimates, errors, back, [*found.notes, *reasons])
 

@@ -14,7 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from reflr.data.rows import BLOCK_ENTRIES
-from reflr.inference.delta_method.fitted import Fitted, lengths
+from reflr.inference.covariance.roots import Root, lengths
+from reflr.inference.delta_method.fitted import Fitted
 from reflr.inference.delta_method.probabilities import Differentiated, Probabilities
 from reflr.numerics.arrays import AnyArray, Floats, Mask, Matrix, floats, spans
 from reflr.ordinal import gap_loss, gap_residual
@@ -73,11 +74,12 @@ class LevelProbabilities(Probabilities):
         lead = self.fitted.limits.of(sparse.hstack([dA, of_thresholds], format="csr"))
         return (([k, k + 1], ~np.isinf(each), lead) for k, each in enumerate(self.limits.T))
 
-    def log_odds(self, X: Matrix) -> tuple[Floats, Callable[[Floats], Floats]]:
+    def log_odds(self, X: Matrix) -> tuple[Floats, Callable[[Root], Floats]]:
         values, in_b, in_a = np.stack([*self._log_odds()], axis=1)
         columns = X.shape[1]
 
-        def errors_by(root: Floats) -> Floats:
+        def errors_by(of_estimates: Root) -> Floats:
+            root = of_estimates.among()
             # In a triangular root the columns fill only its start. A level needs two rows of the
             # rest, for which a triangle of 2 by 2 can stand. So its cost ignores the other levels.
             root = floats(np.linalg.qr(root.T, mode="r")).T

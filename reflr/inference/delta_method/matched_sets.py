@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from reflr.errors import InputError
-from reflr.inference.delta_method.fitted import Fitted, lengths
+from reflr.inference.covariance.roots import Root, lengths
+from reflr.inference.delta_method.fitted import Fitted
 from reflr.inference.delta_method.probabilities import LogOdds
 from reflr.inference.separation.score_limits import ScoreLimits
 from reflr.limits import MOST_PAIRED_ENTRIES
@@ -35,7 +36,8 @@ def log_odds_in_sets(fitted: Fitted, X: Matrix, z: Floats, sets: Matched) -> Log
         found, _ = _log_odds(batch, z[rows], np.zeros((*batch.rows.shape, 0)))
         values[rows[batch.rows[batch.is_row]]] = found[batch.is_row]
 
-    def errors_by(root: Floats) -> Floats:
+    def errors_by(of_estimates: Root) -> Floats:
+        root = of_estimates.among()
         errors = np.zeros(len(z))
         for batch in batches:
             places = rows[batch.rows]

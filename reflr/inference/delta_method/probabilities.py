@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from reflr.inference.covariance.roots import Root
 from reflr.inference.delta_method.fitted import Fitted
 from reflr.numerics.arrays import AnyArray, Floats, Mask, Matrix
 
@@ -18,7 +19,7 @@ class LogOdds(NamedTuple):
     """
 
     values: Floats
-    errors_by: Callable[[Floats], Floats]
+    errors_by: Callable[[Root], Floats]
     undetermined: Mask
     at_infinity: Mask
 
@@ -76,5 +77,5 @@ class Probabilities(ABC):
         """
 
     @abstractmethod
-    def log_odds(self, X: Matrix) -> tuple[Floats, Callable[[Floats], Floats]]:
+    def log_odds(self, X: Matrix) -> tuple[Floats, Callable[[Root], Floats]]:
         """The first two members of :class:`LogOdds`, given the rows that have these scores."""

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from reflr.data.rows import Rows
 from reflr.data.sparse import rows_of
-from reflr.inference.delta_method.fitted import AT_INFINITY, UNDETERMINED, Fitted, lengths
+from reflr.inference.delta_method.fitted import AT_INFINITY, UNDETERMINED, Fitted
 from reflr.inference.delta_method.predictions import probabilities_for
 from reflr.inference.delta_method.probabilities import Differentiated, Probabilities
 from reflr.inference.effects.changes import Change
@@ -116,7 +116,7 @@ class Averager:
     def slope(self, variable: Variable) -> Average:
         """The mean of W z′, where z′ depends on the coefficients too."""
         # How much each column can matter to a score, even if its estimate happens to be 0.
-        sizes = np.abs(self.fitted.estimates) + lengths(self.fitted.covariance.root)
+        sizes = np.abs(self.fitted.estimates) + self.fitted.covariance.root.errors()
         slopes = variable.slopes(
             sizes.reshape(self.fitted.table.shape).max(axis=0)[variable.places]
         )

@@ -38,6 +38,7 @@ from reflr.inference.effects.population import (
 )
 from reflr.inference.effects.scales import SCALES, Scale
 from reflr.inputs.names import chosen
+from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.numerics.arrays import floats
 from reflr.problem import Problem
 
@@ -46,6 +47,9 @@ MOST_LEFT_OUT = 0.5
 NO_RISKS = (
     "A conditional model has no {}. They depend on each set's own risk, which conditioning removes "
     'without estimating it. effects(scale="odds ratio") compares rows within a set.'
+)
+TOO_MANY_LEVELS = (
+    "There are no effects of {!r}, which has over {:,} levels. between= compares two of them."
 )
 
 Averages = dict[Group, list[list[Average]]]  # for each group, by setting and then by quantity
@@ -87,6 +91,10 @@ def marginal_effects(
         raise InputError(
             'between takes one variable and two values, as in ("age", between=(5, 7)).'
         )
+    too_wide = [] if ends else _with_too_many_levels(problem, names)
+    if too_wide and (wanted is not None or too_wide == names):
+        raise InputError(TOO_MANY_LEVELS.format(too_wide[0], MOST_FITTED_PARAMETERS))
+    names = [name for name in names if name not in too_wide]
     question = _Effects(
         fitted,
         ScoreAverager if has_sets else Averager,
@@ -98,6 +106,7 @@ def marginal_effects(
     )
     averages = _averages(data, question, at, by)
     notes = _notes(problem, averages, scale)
+    notes += [TOO_MANY_LEVELS.format(name, MOST_FITTED_PARAMETERS) for name in too_wide]
     found = _linearised(fitted, averages, SCALES["difference" if has_sets else scale], notes)
     title = f"Average marginal effects on the probability of {fitted.event}"
     if scale != "difference":
@@ -107,6 +116,21 @@ def marginal_effects(
         found = in_the_limit(fitted, found)
     back = AS_IT_IS if scale == "difference" else LOG
     return with_wald_intervals(fitted, title, found, MOST_LEFT_OUT, back)
+
+
+def _with_too_many_levels(problem: Problem, names: list[str]) -> list[str]:
+    """Without a formula, nothing says which dummies are one factor, so they must be named."""
+    if not problem.source:
+        if len(names) > MOST_FITTED_PARAMETERS:
+            raise InputError(
+                f"effects takes at most {MOST_FITTED_PARAMETERS:,} columns, not {len(names):,}. "
+                "Name the ones that matter."
+            )
+        return []
+    wide = (
+        f for f in problem.source.design.factors if len(f.levels or ()) > MOST_FITTED_PARAMETERS
+    )
+    return [*dict.fromkeys(name for factor in wide for name in factor.variables if name in names)]
 
 
 def _margin_in(fitted: Fitted, _: Population) -> Callable[[Population], list[Average]]:

@@ -19,6 +19,7 @@ from reflr.fitting.objective import Scores
 from reflr.inference.firth.starts import movable_rows, shrunk_optima, starts_around
 from reflr.inference.likelihood.loss_difference import LossDifference, Rise
 from reflr.inference.likelihood.minimisation import SAME_RISE, local_minima, minima_from
+from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.numerics.arrays import Floats
 from reflr.problem import Problem, require_softmax
 from reflr.sigmoid import sigmoid
@@ -39,6 +40,7 @@ class Firth(LossDifference):
     """
 
     is_convex = False
+    levels = None  # the penalty and the search read the whole of H
     secants = 20  # H leaves out the curvature of the penalty, which so many learn
 
     def __init__(self, objective: LossDifference, z: Floats) -> None:
@@ -72,8 +74,13 @@ class Firth(LossDifference):
 
 
 def require_two_classes(problem: Problem) -> None:
+    """Raise ``InputError`` unless the problem is binary, and of a size that can be searched."""
     require_softmax(problem, "firth=True")
-    """Raise ``InputError`` for a multinomial problem."""
+    if len(problem.term_names) > MOST_FITTED_PARAMETERS:
+        raise InputError(
+            f"firth=True takes at most {MOST_FITTED_PARAMETERS:,} parameters, but the problem has "
+            f"{len(problem.term_names):,}. Separated data get a table without it."
+        )
     if problem.multinomial:
         raise InputError("firth=True is for two classes, so it does not go with multinomial=True.")
 

@@ -9,7 +9,7 @@ estimates have H⁻¹MH⁻¹, in which H holds each fit's Hessian. A sandwich es
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -49,6 +49,10 @@ class _Cut:
     covariance: Covariance
     limits: ScoreLimits | None
 
+    @cached_property
+    def root(self) -> Floats:
+        return self.covariance.model_root.among()
+
     def scores(self, A: Matrix, offsets: Floats) -> Floats:
         return floats(A @ self.estimates + offsets + (self.limits.of(A) if self.limits else 0))
 
@@ -59,7 +63,7 @@ def brant_tests(table: Coefficients) -> TermTests:
     problem = table._data.sample
     levels = _levels_to_cut(table)
     cuts = [_fitted_cut(table, level) for level in tracked(levels, len(levels))]
-    R = block_diag(*(cut.covariance.model_root for cut in cuts))
+    R = block_diag(*(cut.root for cut in cuts))
     eigenvalues, axes = np.linalg.eigh(table._data.reduce(partial(_model_meat, cuts)))
     root = model_root = R @ axes * np.sqrt(eigenvalues.clip(0))
     if design := table._fitted.covariance.design:
@@ -146,7 +150,7 @@ def _rows(cuts: list[_Cut], chunk: Problem) -> tuple[Indices, Floats, Matrix, Fl
 def _model_meat(cuts: list[_Cut], chunk: Problem) -> Floats:
     """M where each H is the identity. Where two fits cross, their π swap: M stays a variance."""
     _, weights, A, z = _rows(cuts, chunk)
-    roots = [cut.covariance.model_root for cut in cuts]
+    roots = [cut.root for cut in cuts]
     blocks = [[np.zeros((a.shape[1], b.shape[1])) for b in roots] for a in roots]
     for span in spans(len(weights), max(BLOCK_ENTRIES // A.shape[1], A.shape[1])):
         B, above, below = [A[span] @ R for R in roots], sigmoid(z[:, span]), sigmoid(-z[:, span])

@@ -25,6 +25,7 @@ from reflr.inference.likelihood.deviance import deviance_of
 from reflr.inference.separation.extended_mle import extended_mle
 from reflr.inference.summary.coefficients import Coefficients
 from reflr.inputs.names import chosen
+from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.numerics.arrays import Floats, Indices, floats, read_only
 from reflr.problem import formula_terms, with_terms
 
@@ -192,8 +193,10 @@ def _wald(table: Coefficients, hypothesis: Hypothesis) -> tuple[float, str]:
             "a Wald test needs a degree of freedom for each parameter, those of the terms that "
             f"contain it included, and there are {table.df:,.10g}"
         )
+    if len(places) > MOST_FITTED_PARAMETERS:
+        return np.nan, f"a Wald test takes at most {MOST_FITTED_PARAMETERS:,} parameters"
     if covariance.design and covariance.lacks_a_combination(places):
         return np.nan, covariance.design.why_missing
-    triangle = np.linalg.qr(covariance.root[places].T, mode="r")
+    triangle = np.linalg.qr(covariance.root.among(places).T, mode="r")
     whitened = solve_triangular(triangle, estimates[places], trans="T")
     return float(np.sum(whitened[len(containing) :] ** 2)), ""

@@ -18,7 +18,7 @@ from reflr.inference.likelihood.loss_difference import (
     loss_around,
 )
 from reflr.models import Binomial, Penalty
-from reflr.numerics.arrays import Floats, evenly_spaced, floats
+from reflr.numerics.arrays import Floats, Matrix, evenly_spaced, floats
 from reflr.numerics.compensated import accurate_sum
 from reflr.problem import Problem
 
@@ -31,12 +31,15 @@ class Coordinates:
     """An objective in which the user's terms are ``units * (to_terms @ theta)`` for each score."""
 
     objective: LossDifference
-    to_terms: Floats
+    to_terms: Matrix
     units: Floats
 
     def to_user(self, tables: Floats) -> Floats:
         """One table of parameters, or a stack of them, in the user's terms."""
-        return floats(self.units * np.tensordot(tables, self.to_terms, (-1, 1)))
+        flat = tables.reshape(-1, tables.shape[-1])
+        return floats(self.units * (flat @ self.to_terms.T)).reshape(
+            *tables.shape[:-1], len(self.units)
+        )
 
 
 def coordinates_for(objective: LossDifference) -> Coordinates:
@@ -46,7 +49,7 @@ def coordinates_for(objective: LossDifference) -> Coordinates:
         if thin.cholesky and thin.cholesky.rounding <= SPARSE_ROUNDING:
             objective = thin
     units = objective.scaling.scale
-    to_terms = objective.scaling.unshifted(np.eye(objective.data.width)).T
+    to_terms = _unshifting(objective)
     if objective.data.rows.is_sparse or objective.is_well_conditioned:
         return Coordinates(objective, to_terms, units)
     gram = LossDifference(objective.losses.map(_weighted_by_curvature))
@@ -68,6 +71,16 @@ def least_squares(at_zero: LossDifference, z: Floats) -> Floats:
         gradient = loss.rows.sums(loss.weight * (z - loss.times(table)))
         table = table + at_zero.factor.solve(gradient) / 4
     return table
+
+
+def _unshifting(objective: LossDifference) -> Matrix:
+    """The matrix that undoes the shift of the columns. With many levels it has to be sparse."""
+    scaling, data = objective.scaling, objective.data
+    if not objective.levels:
+        return scaling.unshifted(np.eye(data.width)).T
+    of_intercepts = sparse.eye_array(data.width, data.intercepts, k=-data.columns, format="csr")
+    moves = of_intercepts @ sparse.csr_array(np.outer(scaling.constant, scaling.scaled_shift))
+    return sparse.eye_array(data.width, format="csr") - moves
 
 
 def _is_mostly_zeros(objective: LossDifference) -> bool:

@@ -60,7 +60,7 @@ def constant_terms(data: Data[Problem]) -> list[int]:
     if data.sample.intercept or data.sample.matched is not None:
         return [*range(columns, width)]
     found = relations(with_spread_slack(with_true_relations(data).sample.observations.with_ones()))
-    return [j for relation in found for j in range(columns) if relation.vector[j]]
+    return [j for relation in found for j in relation.places.tolist() if j < columns]
 
 
 def null_intercepts(data: Data[Problem], class_weights: Floats, has_constant: bool) -> Floats:

@@ -17,7 +17,7 @@ import numpy as np
 from reflr.data.data import Data, add_each
 from reflr.data.observations import Observations
 from reflr.errors import ConvergenceError
-from reflr.fitting.curvature.factor import InverseFactor, damping_at, factorise, inverted
+from reflr.fitting.curvature.factor import InverseFactor, damping_at, factor_by, factorise
 from reflr.fitting.curvature.hessian import Method
 from reflr.fitting.loss import Loss, Precision, loss_of
 from reflr.fitting.objective import Objective, Point, Scores
@@ -169,13 +169,13 @@ class LossDifference(Objective):
     @cached_property
     def cholesky(self) -> InverseFactor | None:
         """H⁻¹ at the anchor by Cholesky's method, if that has any digits."""
-        return inverted(self, self.hessian(self.origin, Method.CHOLESKY_64))
+        return factor_by(Method.CHOLESKY_64, self, self.origin)
 
     @property
     def is_well_conditioned(self) -> bool:
         """Whether it has about 12, or 9 where QR would be slow since it fills in sparse rows."""
         products = len(self.data) * self.predictor.parameters**2
-        is_qr_slow = self.sample.rows.is_sparse and products > MOST_QR_PRODUCTS
+        is_qr_slow = self.data.rows.is_sparse and not self.levels and products > MOST_QR_PRODUCTS
         enough = ENOUGH_ROUNDING_IF_QR_IS_SLOW if is_qr_slow else ENOUGH_ROUNDING
         return self.cholesky is not None and self.cholesky.rounding <= enough
 

@@ -14,7 +14,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lu
+from scipy.sparse.linalg import spsolve
 
 from reflr.data.data import Data
 from reflr.data.observations import Observations
@@ -74,8 +76,14 @@ class Pairs:
             objective = LossDifference(
                 Data(replace(objective.losses.sample, anchor=z, separated=separated))
             )
-        to_terms = widened(found.to_terms.T, places, width).T
+        to_terms = sparse.eye_array(width, format="csc")[:, places].tocsr() @ found.to_terms
         return Coordinates(objective, to_terms, widened(found.units, places, width))
+
+    def with_tied(self, pairs: Indices) -> Coordinates:
+        """The loss once all the separated pairs but these have infinite margins."""
+        dropped = self.cone.separated.copy()
+        dropped[pairs] = False
+        return self.without(self.linear.to_margins(dropped))
 
     def _completing(self, dropped: Mask, places: Indices) -> Indices:
         """A dropped pair for each flat direction in these columns: the pivots of their margins."""
@@ -97,15 +105,14 @@ class OptimumAtInfinity(Optimum):
     pairs: Pairs
     separation: SeparationError
 
-    def infinite_parameters(self, contrasts: Floats) -> Iterator[tuple[int, float, Mask]]:
-        """Each parameter that diverges, its sign, and the pairs that the others can separate."""
-        cone, separated = self.pairs.cone, self.pairs.separated
+    def infinite_parameters(self, contrasts: Floats) -> Iterator[tuple[int, float, Indices]]:
+        """Each parameter that diverges, its sign, and the pairs that only it can separate."""
+        cone = self.pairs.cone
         by_class = np.reshape(np.array(self.separation.direction, object), (contrasts.shape[1], -1))
         direction = (contrasts.astype(int) @ by_class).ravel()
-        for j in np.flatnonzero((direction != 0) & cone.vectors.any(axis=0)).tolist():
-            dropped = self.pairs.linear.to_margins(cone.separated_without(j))
-            if (dropped != separated).any():
-                yield j, 1.0 if direction[j] > 0 else -1.0, dropped
+        for j in np.flatnonzero((direction != 0) & cone.diverging).tolist():
+            if len(tied := cone.tied_without(j)):
+                yield j, 1.0 if direction[j] > 0 else -1.0, tied
 
 
 @np.errstate(all="ignore")
@@ -116,10 +123,11 @@ def extended_mle(data: Data[Problem], baseline: int = 0) -> Optimum:
     except SeparationError as error:
         if not data.is_in_memory:
             raise
-        return _at_infinity(data.sample, error, baseline)
+        separation = error.with_traceback(None)  # whose frames hold copies of the rows
     except ReflrError as error:
         error.args = (re.sub(r", or \w+ l2[^.]*", "", str(error)),)  # infer takes no penalty
         raise
+    return _at_infinity(data.sample, separation, baseline)
 
 
 def _at_infinity(problem: Problem, error: SeparationError, baseline: int) -> OptimumAtInfinity:
@@ -152,9 +160,8 @@ def _of_tied_rows(pairs: Pairs, direction: Floats) -> tuple[Floats, Floats]:
     if len(tied := data.take(np.flatnonzero(is_tied))):
         # Without the redundant parameters, this start has the same scores, and so its gaps open.
         redundant = np.delete(np.arange(data.width), kept)
-        start = values - values[:, redundant] @ np.linalg.solve(
-            cone.vectors[:, redundant], cone.vectors
-        )
+        shares = spsolve(cone.vectors[:, redundant].T, values[0, redundant])
+        start = values - np.atleast_1d(shares) @ cone.vectors
         solution = solution_of(Data(tied.keep(kept)), start[:, kept])
         values = widened(floats(solution.table()), kept, data.width)
     # Where a barrier holds a separated row, go along the direction until that row is past it.

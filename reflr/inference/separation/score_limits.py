@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from reflr.data.rounding import SLACK_ULPS
-from reflr.inference.separation.recession import Cone
+from reflr.inference.separation.recession import Cone, one_sided
 from reflr.numerics.arrays import EPSILON, Floats, Mask, Matrix, dense, floats, spans
 from reflr.numerics.factors import stacked_qr, triangular_inverse
 
@@ -24,7 +24,11 @@ ROWS_AT_ONCE = 500  # each least-squares problem is tried on this many, and sett
 
 
 class ScoreLimits:
-    """The limits of linear functions of the estimates, which go class by class."""
+    """The limits of linear functions of the estimates, which go class by class.
+
+    Attributes:
+        diverging: The parameters that the tied pairs do not determine.
+    """
 
     def __init__(self, cone: Cone) -> None:
         self._pairs = pairs = cone.pairs
@@ -34,12 +38,9 @@ class ScoreLimits:
         ones = [0.0] * pairs.intercepts
         self._relative = 2 * SLACK_ULPS * (np.append(pairs.resolution, ones) + EPSILON)
         least = np.append(np.broadcast_to(pairs.least_slack, pairs.columns), ones)
-        self._absolute = 2 * np.abs(self._vectors) @ least
-
-    @property
-    def diverging(self) -> Mask:
-        """The parameters that the tied pairs do not determine."""
-        return np.asarray(self._vectors.any(axis=0))
+        self._absolute = 2 * (abs(self._vectors) @ least)
+        self.diverging = cone.diverging
+        self._edges: dict[bytes, tuple[Floats, Floats]] = {}
 
     def of(self, weights: Matrix) -> Floats:
         """What to add to each row's finite value for its limit: 0, an infinity or NaN."""
@@ -111,22 +112,34 @@ class ScoreLimits:
         return floats(F @ (np.exp(np.linspace(0, 1, F.shape[1])) / self._units))
 
     @cached_property
-    def _edges(self) -> tuple[Floats, Floats, Floats]:
-        """The keys of M's distinct rows, a map that makes M orthogonal, and those rows after it."""
+    def _distinct(self) -> tuple[Floats, Matrix]:
+        """The keys of M's distinct rows, and those rows."""
         keys, first = np.unique(self._keys(self._M), return_index=True)
-        M = dense(self._M[first[keys != 0]])
-        triangle = stacked_qr(EPSILON * np.eye(M.shape[1]), M / self._units)
-        to_orthogonal = triangular_inverse(triangle) / self._units[:, None]
-        return keys, to_orthogonal, _of_length_one(M @ to_orthogonal)
+        return keys, self._M[first[keys != 0]]
 
     def _limits(self, F: Matrix, keys: Floats) -> Floats:
-        known, to_orthogonal, M = self._edges
+        known, M = self._distinct
         limits = np.select([np.isin(keys, known), np.isin(-keys, known)], [np.inf, -np.inf], np.nan)
-        for sign in (1, -1):
+        if not len(rows := np.flatnonzero(np.isnan(limits))):
+            return limits
+        # Nothing cancels in a column of one sign. So if F lacks it, no row that has it is of use.
+        is_idle = one_sided(M) & (np.bincount(F[rows].indices, minlength=M.shape[1]) == 0)
+        if (key := is_idle.tobytes()) not in self._edges:
+            useful = dense(M[np.flatnonzero(abs(M) @ is_idle == 0)][:, ~is_idle])
+            self._edges = {key: _orthogonalised(useful, self._units[~is_idle])}
+        to_orthogonal, edges = self._edges[key]
+        for sign in (1, -1) if len(edges) else ():
             rows = np.flatnonzero(np.isnan(limits))
-            is_sum = _in_cone(sign * _of_length_one(F[rows] @ to_orthogonal), M)
+            is_sum = _in_cone(sign * _of_length_one(F[rows][:, ~is_idle] @ to_orthogonal), edges)
             limits[rows[is_sum]] = sign * np.inf
         return limits
+
+
+def _orthogonalised(M: Floats, units: Floats) -> tuple[Floats, Floats]:
+    """A map that makes the columns of M orthogonal, and the rows of M after it."""
+    triangle = stacked_qr(EPSILON * np.eye(M.shape[1]), M / units)
+    to_orthogonal = triangular_inverse(triangle) / units[:, None]
+    return to_orthogonal, _of_length_one(M @ to_orthogonal)
 
 
 def _of_length_one(rows: Floats) -> Floats:

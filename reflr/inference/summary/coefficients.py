@@ -2,19 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from reflr.data.data import Data
-from reflr.errors import SeparationError
+from reflr.errors import InputError, SeparationError
 from reflr.inference.counts import Counts
 from reflr.inference.covariance.design import Errors
 from reflr.inference.covariance.t_distribution import log_two_tails, two_tails
 from reflr.inference.delta_method.fitted import Fitted
 from reflr.inputs.names import columns_named, several
+from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.model import Model
-from reflr.numerics.arrays import Floats, Indices
+from reflr.numerics.arrays import Floats, Indices, read_only
 from reflr.problem import Problem, formula_terms
 
 
@@ -28,7 +30,6 @@ class Coefficients(Counts):
     lower: Floats
     upper: Floats
     statistics: Floats
-    covariance: Floats
     deviance: float
     null_deviance: float
     log_likelihood: float
@@ -60,6 +61,22 @@ class Coefficients(Counts):
         if self.separation and not self.firth:
             raise self.separation.with_traceback(None)
         return self._model
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The inverse Hessian or the sandwich, which is formed when it is first read."""
+        if len(self.names) > MOST_FITTED_PARAMETERS:
+            raise InputError(
+                f"The covariance is formed for at most {MOST_FITTED_PARAMETERS:,} estimates, but "
+                f"there are {len(self.names):,}. contrast() gives the error of any combination."
+            )
+        errors = self.standard_errors
+        matrix = np.full((len(errors), len(errors)), np.nan)
+        np.fill_diagonal(matrix, np.where(np.isinf(errors), np.inf, np.nan))
+        finite = np.flatnonzero(np.isfinite(errors))
+        with np.errstate(all="ignore"):
+            matrix[np.ix_(finite, finite)] = self._fitted.covariance.root.matrix(finite)
+        return read_only(matrix)
 
     @property
     def p_values(self) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
+from reflr.data.levels import Levels, levels_in
 from reflr.display import listing
 from reflr.errors import InputError
 from reflr.inputs.formulas.design import Design, Relation
@@ -40,19 +41,24 @@ def without_aliased(
     may_go = np.zeros(X.shape[1], bool)
     for term in design.terms:
         may_go[list(term.columns)] = term.has_levels
-    if not may_go.any() or X.shape[1] > MOST_FITTED_PARAMETERS:
-        return design, everything
     intercept = design.intercept and matched is None
+    may_eliminate = may_go.any() and sparse.issparse(X) and matched is None
+    levels = levels_in(X, intercept) if may_eliminate else None
+    if not may_go.any() or (X.shape[1] > MOST_FITTED_PARAMETERS and not levels):
+        return design, everything
     if matched is not None:
         X = _within(X, ranks(matched))
         varies = np.ones(X.shape[0]) @ abs(X) > 0
         for columns in (list(term.columns) for term in design.terms):
             may_go[columns] &= varies[columns].any()
-    if X.shape[0] > 2 * (count := SCREENED_ROWS * (X.shape[1] + 1)):  # a few rows may rule it out
+    count = SCREENED_ROWS * (X.shape[1] + 1)
+    if X.shape[0] > 2 * count and not levels:  # a few rows may rule it out
         is_determined = _determined(X[evenly_spaced(X.shape[0], count)], intercept)[0]
         if not (is_determined[1:] & may_go).any():
             return design, everything
-    aliased, shares, constants = _aliased(X, intercept, may_go)
+    aliased, shares, constants = (
+        _beside(levels, X, may_go) if levels else _aliased(X, intercept, may_go)
+    )
     kept = np.delete(everything, aliased)
     if not len(aliased) or not (len(kept) or intercept):
         return design, everything
@@ -142,6 +148,49 @@ def _aliased(X: Matrix, intercept: bool, may_go: Mask) -> tuple[Indices, Matrix,
     _, failed = _broken(X, X[:, suspects], of_columns, shares[0], HOLDS_IN_TRAINING)
     holds = np.setdiff1d(np.arange(len(suspects)), failed)
     return suspects[holds], of_columns[holds], shares[0, holds]
+
+
+@np.errstate(all="ignore")
+def _beside(levels: Levels, X: Matrix, may_go: Mask) -> tuple[Indices, Matrix, Floats]:
+    """The same where many levels are eliminated, so that only the other terms need a search."""
+    columns, kept = X.shape[1], len(levels.others)
+    found, shares, _ = _aliased(levels.contrasts(), False, np.ones(kept, bool))
+    empty = levels.places.start + np.flatnonzero(levels.firsts == X.shape[0])
+    if not len(found) + len(empty):
+        return found, shares, np.zeros(0)
+    inner = -dense(shares)
+    inner[np.arange(len(found)), found] = 1
+    null = np.zeros((len(found), columns + 1))  # each scores every row 0. The constant is last.
+    null[:, levels.others] = inner
+    null[:, levels.places] = -(levels.references @ inner.T)[:-1].T
+    lengths = np.sqrt(np.append(np.ones(X.shape[0]) @ X**2, X.shape[0]))
+    pivots = _by_last_columns(null, lengths)
+    null, pivots = null[may_go[pivots]], pivots[may_go[pivots]]
+    null[np.arange(len(pivots)), pivots] = 0
+    empty = empty[may_go[empty]]
+    none = sparse.csr_array((len(empty), columns))
+    shares = sparse.vstack([sparse.csr_array(-null[:, :-1]), none], format="csr")
+    suspects, constants = np.append(pivots, empty), np.pad(-null[:, -1], (0, len(empty)))
+    _, failed = _broken(X, X[:, suspects], shares, constants, HOLDS_IN_TRAINING)
+    holds = np.setdiff1d(np.arange(len(suspects)), failed)
+    holds = holds[np.argsort(suspects[holds])]
+    return suspects[holds], shares[holds], constants[holds]
+
+
+def _by_last_columns(null: Floats, lengths: Floats) -> Indices:
+    """Gauss-Jordan elimination from the right, in place. Each row gets a last column of its own."""
+    pivots = np.zeros(len(null), np.intp)
+    for k in range(len(null) + 1):
+        sizes = np.abs(null) * np.where(lengths, lengths, 1)
+        sizes /= sizes.max(axis=1, keepdims=True, initial=0)
+        null[sizes < NEGLIGIBLE] = 0
+        if k < len(null):
+            pivots[k] = j = np.flatnonzero(null[k:, :-1].any(axis=0))[-1]
+            best = k + int(sizes[k:, j].argmax())
+            null[[k, best]] = null[[best, k]]
+            null[k] /= null[k, j]
+            null -= np.outer(null[:, j] * (np.arange(len(null)) != k), null[k])
+    return pivots
 
 
 def _misses(X: Matrix, aliased: Matrix, shares: Matrix, constants: Floats) -> Matrix:

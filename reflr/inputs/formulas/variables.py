@@ -241,7 +241,9 @@ def _factorised(values: Any) -> tuple[AnyArray, list[Level]]:
 
 
 def _plain_levels(found: Any) -> list[Level]:
-    levels: list[Level] = found.tolist()
+    values = np.asarray(found) if found.dtype.kind == "f" else None
+    is_whole = values is not None and (values == values.round().clip(-(2**62), 2**62)).all()
+    levels: list[Level] = (np.asarray(values, np.int64) if is_whole else found).tolist()
     return levels if {*map(type, levels)} <= {str, int} else [*map(plain, found)]
 
 

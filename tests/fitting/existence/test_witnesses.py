@@ -44,8 +44,8 @@ def test_a_relation_fails_exactly_where_it_misses_by_more_than_the_slack_of_its_
     X = np.c_[np.ones(6), 1 + ULP * np.array([0, 1, 16, 17, -15, -17]), np.full(6, 1e9 + 0.1)]
     data = observations(X, [0, 1] * 3)
     v = vector(1, -1, 0, 0) * Fraction(share)
-    assert failures(data, Relation(0, v, exact=True)).tolist() == [1, 2, 3, 4, 5]
-    assert failures(data, Relation(0, v, exact=False)).tolist() == [3, 5]
+    assert failures(data, Relation.of(0, v, exact=True)).tolist() == [1, 2, 3, 4, 5]
+    assert failures(data, Relation.of(0, v, exact=False)).tolist() == [3, 5]
 
 
 def test_a_margin_equal_to_its_slack_is_zero_and_the_next_float_is_not():
