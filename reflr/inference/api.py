@@ -1,13 +1,12 @@
 """``infer`` itself."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
 from reflr.display.progress import shows_progress
-from reflr.errors import ConvergenceError, InputError
+from reflr.errors import InputError
 from reflr.inference.counts import require_valid_errors, tallied
 from reflr.inference.covariance.design import Errors, design_of, kind_of_errors
 from reflr.inference.covariance.roots import Root
@@ -15,7 +14,7 @@ from reflr.inference.covariance.sandwich import Covariance
 from reflr.inference.covariance.t_distribution import critical_value
 from reflr.inference.delta_method.fitted import Fitted
 from reflr.inference.estimates import Estimates, by_firth, by_likelihood, contrasts_with
-from reflr.inference.firth.penalised_likelihood import may_have_other_maxima, require_two_classes
+from reflr.inference.firth.penalised_likelihood import require_two_classes
 from reflr.inference.likelihood.deviance import constant_terms, deviances_of, null_intercepts
 from reflr.inference.separation.extended_mle import OptimumAtInfinity, extended_mle
 from reflr.inference.summary.coefficients import places_of
@@ -119,11 +118,6 @@ def infer(
             if len(profiled):
                 ends[:, profiled] = found.profiles(quantile**2 / 2, profiled)
             lower, upper, statistics = ends
-            others = np.setdiff1d(np.arange(len(names)), profiled) if firth else profiled[:0]
-            if len(others) and may_have_other_maxima(found.optimum.objective):
-                # The profiles are part of the search for the highest. Their limits are not needed.
-                with suppress(ConvergenceError):
-                    found.profiles(quantile**2 / 2, others)
         constant = constant_terms(data)
         null = null_intercepts(data, totals.class_weights, bool(constant))
         deviances = deviances_of(found.optimum.objective, null)

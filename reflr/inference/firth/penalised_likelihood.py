@@ -8,6 +8,8 @@ See Kosmidis and Firth, "Bias reduction in exponential family nonlinear models".
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -15,10 +17,17 @@ from reflr.data.data import Data
 from reflr.errors import InputError
 from reflr.fitting.curvature.factor import InverseFactor, factorise
 from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.loss import distance
 from reflr.fitting.objective import Scores
+from reflr.inference.firth.descents import Stack
 from reflr.inference.firth.starts import movable_rows, shrunk_optima, starts_around
 from reflr.inference.likelihood.loss_difference import LossDifference, Rise
-from reflr.inference.likelihood.minimisation import SAME_RISE, local_minima, minima_from
+from reflr.inference.likelihood.minimisation import (
+    SAME_RISE,
+    SAME_SCORES,
+    local_minima,
+    minima_from,
+)
 from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.numerics.arrays import Floats
 from reflr.problem import Problem, require_softmax
@@ -64,7 +73,25 @@ class Firth(LossDifference):
         within = SEARCHED_RISE if held is None else SEARCHED_RISE_IF_HELD
         for point in found:
             if point.factor and point.rise <= min(each.rise for each in found) + within:
-                yield from starts_around(self, point, point.factor, held, found)
+                starts = [*starts_around(self, point, point.factor, held, found)]
+                yield from self.new_minima(starts, held, found)
+
+    def new_minima(
+        self, starts: list[Floats], held: Floats | None, found: list[Rise]
+    ) -> Iterator[Floats]:
+        """Roughly where the starts lead, lowest first, but for the minima ``found`` by then."""
+        if not starts:
+            return
+        fixed = np.zeros((0, self.data.width)) if held is None else held
+        ends, values = self._stack.descended(np.vstack(starts), fixed)
+        for k in np.argsort(values):
+            z = self.sample.scores(ends[[k]])
+            if all(distance(z, other.z) > SAME_SCORES for other in found):
+                yield ends[[k]]
+
+    @cached_property
+    def _stack(self) -> Stack:
+        return Stack(self)
 
     def _penalty(self, z: Floats, factor: InverseFactor) -> tuple[float, Floats]:
         loss = self.sample
@@ -98,7 +125,11 @@ def maxima(objective: LossDifference) -> Iterator[tuple[Floats, Firth]]:
     theta, z, starts = shrunk_optima(objective)
     search = Firth(objective, z)
     search.tilt(search.losses.sample.anchor_residuals)
-    found = local_minima(search, minima_from(search, starts))
+    found = minima_from(search, islice(starts, 1))
+    if not (found and _is_alone(search, found[0])):
+        for start in search.new_minima([*starts], None, found):
+            found += minima_from(search, [start])
+        found = local_minima(search, found)
     while True:
         best, *others = found
         firth = Firth(objective, best.z)
@@ -109,6 +140,14 @@ def maxima(objective: LossDifference) -> Iterator[tuple[Floats, Firth]]:
             return
 
 
-def may_have_other_maxima(firth: LossDifference) -> bool:
-    """Whether any is known, or a row could hold one of its own."""
-    return len(firth.minima) > 1 or movable_rows(firth, firth.origin.z, firth.factor)[0] > 0
+def _is_alone(firth: Firth, at: Rise) -> bool:
+    """Whether a bound shows this maximum to be the highest, and no row could hold a lower one.
+
+    log det H lies below its tangent in the curvatures c. So with v the variance of a row's score
+    here, the objective rises at least as Σ s (ℓ − v c / 2) does. That is convex if no v exceeds 2,
+    since c″ ≤ c = ℓ″, and it is level here.
+    """
+    if at.factor is None:
+        return False
+    v = np.square(at.factor.row_lengths(firth.sample)) / firth.weight_unit
+    return bool(v.max() <= 2 and not movable_rows(firth, at.z, at.factor)[0])

@@ -49,7 +49,7 @@ def _least_rise(smaller: Problem, many: LossDifference, firth: Firth) -> float:
     columns = (few.sample.times(each[None]) for each in np.eye(few.data.width))
     basis = np.vstack([least_squares(many, column) for column in columns])
     _, z, shrunk = shrunk_optima(few)
-    starts = least_squares(many, z - firth.origin.z) + np.array(shrunk) @ basis
+    starts = least_squares(many, z - firth.origin.z) + np.array([*shrunk]) @ basis
     restricted = Restricted(firth, _complement(basis))
     if not (known := minima_from(restricted, starts)):
         raise not_reached()

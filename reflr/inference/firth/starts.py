@@ -44,10 +44,10 @@ WORST_RANK = 4.0
 MOST_STARTS = 6
 
 
-def shrunk_optima(objective: LossDifference) -> tuple[Floats, Floats, list[Floats]]:
+def shrunk_optima(objective: LossDifference) -> tuple[Floats, Floats, Iterator[Floats]]:
     """The base rate's parameters and scores, and the first starts as displacements from there.
 
-    They are that point itself, and the optima of the loss with the labels moved a little to 1/2.
+    They are the optima of the loss with the labels moved a little to 1/2, and that point itself.
     A far row's label is moved less, or that alone would hold its score near 0.
     """
     theta = objective.base_rate()
@@ -56,13 +56,17 @@ def shrunk_optima(objective: LossDifference) -> tuple[Floats, Floats, list[Float
     squares = np.hstack(loss.rows.map(lambda _, block: block.squared.times(units)))
     nearness = 1 / np.maximum(squares / (np.median(squares) or 1.0), 1)
     shrunk = LossDifference(Data(loss))
-    starts = [shrunk.origin.theta]
-    for added in ADDED:
-        share = added * theta.size / (shrunk.weight_unit * shrunk.total_weight + added * theta.size)
-        shrunk.tilt(loss.anchor_residuals + loss.weight * (loss.data.y - 0.5) * share * nearness)
-        with suppress(ConvergenceError):  # almost separated, H may be singular at that optimum
-            starts.append(minimum(shrunk, shrunk.at(starts[-1]), roughly=True).theta)
-    return theta, loss.anchor, starts
+    towards_half = loss.weight * (loss.data.y - 0.5) * nearness
+
+    def starts() -> Iterator[Floats]:
+        start, total = shrunk.origin.theta, shrunk.weight_unit * shrunk.total_weight
+        for added in theta.size * np.array(ADDED):
+            shrunk.tilt(loss.anchor_residuals + added / (total + added) * towards_half)
+            with suppress(ConvergenceError):  # almost separated, H may be singular at that optimum
+                yield (start := minimum(shrunk, shrunk.at(start), roughly=True).theta)
+        yield shrunk.origin.theta
+
+    return theta, loss.anchor, starts()
 
 
 def movable_rows(objective: LossDifference, z: Floats, factor: InverseFactor) -> tuple[int, Floats]:
