@@ -76,7 +76,7 @@ def widened(values: AnyArray, places: ArrayLike, width: int) -> AnyArray:
     return wide
 
 
-def nonzeros_of(column: Floats) -> tuple[Indices, Floats]:
+def nonzeros_of(column: AnyArray) -> tuple[Indices, AnyArray]:
     """The places at which it is not 0, and its entries there."""
     places = np.flatnonzero(column)
     return places, column[places]

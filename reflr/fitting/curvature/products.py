@@ -52,12 +52,13 @@ class HessianProducts:
 
     Attributes:
         gave_up: Whether a solution has run out of rounds, or all together out of twice as many.
+        rounds: How many the last solution took.
     """
 
     def __init__(self, objective: Objective, z: Floats, kind: type[Jacobi] = Jacobi) -> None:
         self.objective = objective
         self.gave_up = False
-        self._rounds = 0
+        self.rounds = 0
         self.kind = kind
         self._fitted_at: Floats | None = None
         self._all_rounds = 0
@@ -101,7 +102,7 @@ class HessianProducts:
             change = self.curvature_times(predictor.times(block.times, v), span)
             return predictor.transposed(block.sums, weight[span] * change)
 
-        self._rounds += 1
+        self.rounds += 1
         total = objective.ridge_times(v)
         total += rows.total(product, len(v))
         return total
@@ -117,10 +118,8 @@ class HessianProducts:
     def solve(self, g: Floats, share: float) -> Floats:
         """H⁻¹ g, with that ``share`` of g left over if the rounds suffice."""
         solved = self.solve_among(None, g, share, self._most_rounds)
-        self._all_rounds += self._rounds
-        self.gave_up |= (
-            self._rounds >= self._most_rounds or self._all_rounds > 2 * self._most_rounds
-        )
+        self._all_rounds += self.rounds
+        self.gave_up |= self.rounds >= self._most_rounds or self._all_rounds > 2 * self._most_rounds
         return solved
 
     @cached_property
@@ -136,7 +135,7 @@ class HessianProducts:
     def solve_among(self, free: Mask | None, g: Floats, share: float, most: int) -> Floats:
         """The same in at ``most`` so many rounds. Parameters that are not ``free`` stay 0."""
         left = partial(self._left, free=free)
-        self._rounds = 0
+        self.rounds = 0
         b = left(g)
         unit = float(np.abs(b).max()) or 1.0  # its square may underflow
         b /= unit

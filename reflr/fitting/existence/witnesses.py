@@ -62,14 +62,16 @@ class Separation:
 
 def failures(data: Observations, relation: Relation) -> Indices:
     """The rows that a relation does not score 0: exactly, or within their slack, as it claims."""
-    scores, slack = _scores_and_slack(data, relation.vector, relation.exact)
+    scores, slack = _scores_and_slack(data, relation.places, relation.shares, relation.exact)
     references = data.rows.references
+    if relation.exact:
+        return np.flatnonzero(scores != references(scores))
     return np.flatnonzero(abs(scores - references(scores)) > slack + references(slack))
 
 
 def margin_signs(data: Observations, v: AnyArray, exact: bool) -> Indices:
     """The sign of each row's margin. Unless it must be ``exact``, one within the slack is 0."""
-    scores, slack = _scores_and_slack(data, v, exact)
+    scores, slack = _scores_and_slack(data, *nonzeros_of(v), exact)
     if exact:
         return np.asarray(np.sign(data.family.margins(scores, data.y)), dtype=np.intp)
     helpful = data.family.signs(data.y) * slack
@@ -79,24 +81,21 @@ def margin_signs(data: Observations, v: AnyArray, exact: bool) -> Indices:
 
 def exact_margins(data: Observations, v: AnyArray) -> tuple[AnyArray, Fraction]:
     """Each row's margin: integers, and the unit that they count."""
-    scores, unit = _exact_scores(data, v)
+    places, shares = nonzeros_of(v)
+    scores, unit = exact_products(data.rows.nonzeros(places), shares, len(data))
     return data.family.margins(scores, data.y), unit
 
 
-def _exact_scores(data: Observations, v: AnyArray) -> tuple[AnyArray, Fraction]:
-    places = np.flatnonzero(v)
-    return exact_products(data.rows.nonzeros(places), v[places], len(data))
-
-
-def _scores_and_slack(data: Observations, v: AnyArray, exact: bool) -> tuple[AnyArray, AnyArray]:
+def _scores_and_slack(
+    data: Observations, places: Indices, shares: AnyArray, exact: bool
+) -> tuple[AnyArray, AnyArray]:
     """Each row's score, and how far the slack of its entries can move that, in one unit."""
-    scores, unit = _exact_scores(data, v)
+    scores, unit = exact_products(data.rows.nonzeros(places), shares, len(data))
     if exact:
         return scores, np.zeros(len(data), np.intp)
-    columns = np.flatnonzero(v[: data.columns])
-    columns = columns[((data.resolution > 0) | (data.least_slack > 0))[columns]]
-    entries = zip(columns.tolist(), data.rows.each_column(columns), strict=True)
+    has_slack = np.pad((data.resolution > 0) | (data.least_slack > 0), (0, data.intercepts))[places]
+    entries = zip(places[has_slack].tolist(), data.rows.each_column(places[has_slack]), strict=True)
     slacks = (nonzeros_of(slack_of(data, column, j)) for j, column in entries)
-    slack, slack_unit = exact_products(slacks, abs(v[columns]), len(data))
+    slack, slack_unit = exact_products(slacks, abs(shares[has_slack]), len(data))
     ratio = unit / slack_unit
     return scores * ratio.numerator, slack * ratio.denominator

@@ -10,6 +10,8 @@ from reflr.fitting.accuracy.tolerance import SETTLED, ErrorBound
 from reflr.fitting.objective import Objective, Scores
 from reflr.numerics.arrays import AnyArray, Floats, Indices, Mask, widened
 
+CLEAR_FALL = 1e-13  # a fall of the objective by this share is more than its rounding
+
 
 @dataclass(frozen=True)
 class ActiveSet:
@@ -66,7 +68,7 @@ class ActiveSet:
         return ActiveSet(self.objective, self.theta, np.where(entering, signs, self.signs))
 
     def left_for(self, values: Floats, bound: ErrorBound) -> "ActiveSet | None":
-        """If these values have a wrong sign, the set that the way towards them reaches first.
+        """If these values have a wrong sign, a smaller set on the way towards them.
 
         Accurate values count as wrong within their errors of 0. Rough ones cannot remove a
         coefficient that has just entered, since in exact arithmetic its sign would be right.
@@ -80,9 +82,27 @@ class ActiveSet:
         if not len(wrong := np.flatnonzero(is_wrong)):
             return None
         lengths = np.nan_to_num(np.abs(self.theta / (self.theta - target)).flat[wrong])
+        if smaller := self._past_several(target, wrong, lengths):
+            return smaller
         there = np.nan_to_num(self.theta + min(lengths.min(), 1) * (target - self.theta))
         there[there * self.signs < 0] = 0.0
         return replace(self, theta=there).with_sign(wrong[lengths.argmin()], 0.0)
+
+    def _past_several(self, target: Floats, wrong: Indices, lengths: Floats) -> "ActiveSet | None":
+        """Go on towards the target with each coefficient stopped at 0, if the objective falls."""
+        if len(wrong) < 2:
+            return None
+        enough = (1 - CLEAR_FALL) * self._value()
+        for length in (x for x in 0.25 ** np.arange(4) if np.count_nonzero(lengths <= x) > 1):
+            theta, signs = self.theta + length * (target - self.theta), self.signs.copy()
+            theta[theta * signs < 0] = 0.0
+            theta.flat[wrong[lengths <= length]] = signs.flat[wrong[lengths <= length]] = 0.0
+            if (smaller := ActiveSet(self.objective, theta, signs))._value() < enough:
+                return smaller
+        return None
+
+    def _value(self) -> float:
+        return self.objective.value(Scores(self.theta, self.objective.sample.scores(self.theta)))
 
     def is_left_far(self, values: Floats) -> bool:
         """Whether rough values have a wrong sign by more than rounding could explain."""

@@ -4,10 +4,12 @@ It only proposes the active set, so a poor result costs time, never accuracy. Se
 Saunders (2014), "Proximal Newton-type methods for minimizing composite functions".
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from reflr.data.data import Data
 from reflr.fitting.curvature.factor import TRUSTED_DRIFT, damping_at
 from reflr.fitting.curvature.hessian import Method
 from reflr.fitting.curvature.products import HessianProducts, products_suit
@@ -20,7 +22,7 @@ from reflr.fitting.loss import FLAT_BEYOND
 from reflr.fitting.objective import Objective, Point
 from reflr.fitting.start import ROWS_A_PARAMETER, subsample
 from reflr.models import Softmax
-from reflr.numerics.arrays import Floats, Mask
+from reflr.numerics.arrays import Floats, Indices, Mask, widened
 from reflr.numerics.newton import MOST_STEPS, newton
 from reflr.penalty import soft_threshold
 
@@ -32,6 +34,8 @@ LEVEL_STEP = 1e-12  # of the strength: a proposal leaves a gentler slope to the 
 FLUNG_PATIENCE = 12  # steps, after which rows without curvature call for the interior-point start
 MOST_WORK = 10  # so do solutions that cost as much as so many of its steps
 LARGEST_MATRIX = 2_500  # parameters: up to here a dense matrix pays, as many solutions use it
+MOST_ROUNDS = 100  # of conjugate gradients, for one solution
+SLOWEST = 190  # coefficients, which are few enough for a matrix
 SINGLE_STEPS = 8  # after so many, a float32 Hessian is suspected of holding the search back
 
 
@@ -43,6 +47,8 @@ def proposal(objective: Objective, near: Floats | None) -> Floats:
     """
     objective = objective.rough
     data = objective.data
+    if near is None and len(places := _distinct_terms(objective)) < data.width:
+        return widened(proposal(objective.keep(places), None), places, data.width)
     if near is None and not objective.losses.is_in_memory:
         near = np.nan_to_num(proposal(objective.on_sample(), None))
     theta = objective.base_rate() if near is None else near.copy()
@@ -73,6 +79,19 @@ def proposal(objective: Objective, near: Floats | None) -> Floats:
     return theta
 
 
+def _distinct_terms(objective: Objective) -> Indices:
+    """The first of each set of sparse columns that seem equal, as words of one document are.
+
+    With no ridge, one of them can do for all. The others would only make each Hessian singular.
+    """
+    data = objective.data
+    if not (data.rows.is_sparse and objective.losses.is_in_memory) or data.penalty.has_ridge:
+        return np.arange(data.width)
+    keys = objective.sample.rows.sums(np.random.default_rng(0).random((1, len(data))))[0]
+    keys = keys + 1j * objective.penalty.l1
+    return data.with_intercept(np.sort(np.unique(keys[: data.columns], return_index=True)[1]))
+
+
 def _minimised(objective: Objective, theta: Floats, close: float) -> Floats:
     steps = _ProximalSteps(objective, close)
     point = objective.at(theta, method=Method.CHOLESKY_64)
@@ -81,6 +100,26 @@ def _minimised(objective: Objective, theta: Floats, close: float) -> Floats:
         if steps.is_struggling(iterate.point):
             return interior_start(objective)
     return iterate.point.theta
+
+
+def _with_slowest_settled(
+    objective: Objective, theta: Floats, target: Floats, close: float
+) -> Floats:
+    """The target, with the coefficients that move most solved for alone, and the rest held.
+
+    Conjugate gradients are slow along nearly flat directions, which run on until some coefficient
+    is 0. Each has few columns, and they stand out in the step.
+    """
+    loss, columns = objective.sample, objective.data.columns
+    moves = (np.abs(target - theta) * objective.scaling.size)[0, :columns]
+    places = objective.data.with_intercept(np.sort(np.argsort(-moves)[:SLOWEST]))
+    held = target.copy()
+    held[:, places] = 0
+    few = objective.keep(places)
+    data = replace(few.data, offset=loss.scores(held)[0])
+    few = replace(few, losses=Data(replace(few.sample, data=data)))
+    held[:, places] = _minimised(few, target[:, places], close)
+    return held
 
 
 class _ProximalSteps:
@@ -98,6 +137,7 @@ class _ProximalSteps:
         has_interior = is_dense and isinstance(data.family, Softmax)
         self._may_give_up = has_interior and (not is_large or woodbury_fits(data))
         self._count = 0
+        self._ran_out = False  # whether conjugate gradients did in this step, with one score a row
         self._drift = np.inf
         self._work = 0.0  # on solutions, counted in steps of the interior-point method
         self._progress = 1e-12 * objective.total_weight  # a warm start needs almost no damping
@@ -111,6 +151,7 @@ class _ProximalSteps:
         if point.hessian or self._count == SINGLE_STEPS or not self._drift <= TRUSTED_DRIFT:
             self.hessian, self._drift = self._hessian_at(point), 0.0
         self._count += 1
+        self._ran_out = False
         try:
             target = lowest(
                 point.theta,
@@ -122,6 +163,8 @@ class _ProximalSteps:
             )
         except np.linalg.LinAlgError:
             return None
+        if self._ran_out:
+            target = _with_slowest_settled(objective, point.theta, target, self.close)
         step = target - point.theta
         of_lasso = np.vdot(np.abs(target) - np.abs(point.theta), objective.penalty.l1 * (step != 0))
         self._progress = abs(np.vdot(point.gradient, step) + of_lasso)
@@ -139,7 +182,9 @@ class _ProximalSteps:
     def _solved(self, free: Mask, slope: Floats) -> Floats:
         hessian = self.hessian
         if isinstance(hessian, HessianProducts):  # a closer solution is wasted on the wrong signs
-            return hessian.solve_among(free, slope, share=0.05, most=200)
+            step = hessian.solve_among(free, slope, share=0.05, most=MOST_ROUNDS)
+            self._ran_out |= hessian.rounds >= MOST_ROUNDS and self.objective.predictor.scores == 1
+            return step
         if self._may_give_up:  # the measured costs of a factor, and of picking out its matrix
             count = np.count_nonzero(free)
             cost = 0.7 * count**3 + 400 * count * len(hessian.H)
@@ -159,4 +204,4 @@ class _ProximalSteps:
     def _goes_on(self, rounds: int) -> bool:
         """Rounds by products are dear, so there are few."""
         most = 4 if self._by_products else min(10 + self.objective.predictor.free.size, 1_000)
-        return rounds < most and self._work <= MOST_WORK
+        return rounds < most and self._work <= MOST_WORK and not self._ran_out

@@ -5,14 +5,17 @@ from enum import Enum, auto
 
 import numpy as np
 
-from reflr.fitting.lasso.active_set import ActiveSet
+from reflr.fitting.lasso.active_set import CLEAR_FALL, ActiveSet
 from reflr.fitting.lasso.flat import stationary
-from reflr.fitting.lasso.ties import without_dependence, without_flat_directions, without_shifts
+from reflr.fitting.lasso.ties import (
+    FEW_COLUMNS,
+    without_dependence,
+    without_flat_directions,
+    without_shifts,
+)
 from reflr.fitting.objective import Scores
 from reflr.fitting.solution import Solution
 from reflr.fitting.solve import FLOAT64_DIGITS, first_solution, refined, solutions
-
-CLEAR_FALL = 1e-13  # a fall of the objective by this share is more than its rounding
 
 
 class Evidence(Enum):
@@ -70,9 +73,9 @@ def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | Ac
     is_rough = evidence is not Evidence.ACCURATE
     if may_tie and (smaller := without_shifts(active)):
         return smaller
-    # With many classes flat directions are common, and Newton's method is slow to fail on one.
-    is_many = may_tie and is_rough and len(active.signs) > 1
-    if is_many and (smaller := without_flat_directions(active, within_rounding)):
+    # Newton's method is slow to fail on a flat direction.
+    is_likely = may_tie and is_rough and _tends_to_be_flat(active)
+    if is_likely and (smaller := without_flat_directions(active, within_rounding)):
         return smaller
     first = first_solution(active.smooth, active.theta[:, active.places])
     may_be_dependent = may_tie and not first.bound.independent
@@ -91,6 +94,12 @@ def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | Ac
     # With no ridge, a set that has a wrong sign may have no optimum for the balls to reach.
     solution = proved(solution, FLOAT64_DIGITS, active.is_left_far if is_rough or may_tie else None)
     return active.left_for(solution.theta, solution.bound) or solution
+
+
+def _tends_to_be_flat(active: ActiveSet) -> bool:
+    """So it is with many classes, and with many columns that each have a single entry."""
+    rows = active.smooth.data.rows
+    return len(active.signs) > 1 or (rows.is_sparse and (rows.stored() == 1).sum() > FEW_COLUMNS)
 
 
 def _has_sign_in_doubt(solution: Solution) -> bool:

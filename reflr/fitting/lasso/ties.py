@@ -17,14 +17,16 @@ from reflr.data.rounding import SLACK_ULPS, shares_of_spread, with_spread_slack
 from reflr.errors import ConvergenceError
 from reflr.fitting.curvature.factor import uncentred_table
 from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.curvature.products import HessianProducts, takes_any_width
 from reflr.fitting.existence.dependence import relations
 from reflr.fitting.existence.pairs import pairs_of
+from reflr.fitting.existence.witnesses import Relation, failures
 from reflr.fitting.lasso.active_set import ActiveSet
 from reflr.fitting.loss import Loss
 from reflr.fitting.objective import Objective, Scores
 from reflr.fitting.scaling import Scaling
 from reflr.limits import MOST_TIED_COLUMNS
-from reflr.numerics.arrays import EPSILON, Floats, Indices, Mask, floats
+from reflr.numerics.arrays import EPSILON, Floats, Indices, Mask, floats, widened
 from reflr.numerics.rank import flat_directions
 from reflr.numerics.rationals import fractions
 
@@ -32,6 +34,11 @@ FEW_COLUMNS = 200  # up to here relations are sought exactly among all the colum
 KKT_SAFETY = 4  # the errors of the lasso's slopes are first-order estimates
 WIDEST_TIE = 2.0**-15  # the slack of float32; a shift of a column earns it no more
 LEVEL_SLOPE = 1e-15  # of its terms' sizes: a smaller slope is rounding, and so not uphill
+SCREENED = 1_000  # parameters: the dense matrix of more costs more than a search for those at fault
+SCREENING_ROUNDS = 1_000
+SCREENING_SHARE = 1e-11  # of the product, which that search leaves,
+UNSEEN = 1e-7  # and the share of an entry that makes its column a suspect
+SIMPLEST = 64  # the largest denominator of a share that is guessed from its float
 INFEASIBLE = 2  # linprog's status
 
 
@@ -85,9 +92,12 @@ def moves_among(active: ActiveSet, others: Mask | bool = False) -> list[Move]:
             with_spread_slack(data.keep(places)), places, active.objective.scaling
         )
 
-    for group in _suspects(replace(active, signs=floats(used))):
+    for direction in _suspects(replace(active, signs=floats(used))):
+        group = (direction != 0) & ~data.predictor.no_l1
         classes, columns = group.nonzero()
-        if len(set(classes)) == 1:
+        if len(set(classes)) == 1 and (guess := _guessed(active, direction[classes[0]], columns)):
+            found = [guess.shifted(int(classes[0]) * data.width)]
+        elif len(set(classes)) == 1:
             found = [move.shifted(int(classes[0]) * data.width) for move in of_columns(*columns)]
         else:
             found = _moves(replace(active, signs=floats(group)))
@@ -179,6 +189,18 @@ def free_moves(active: ActiveSet, ties: Mask, signs: Floats) -> list[Move]:
     return [move for move, share in zip(moves, found.x, strict=True) if share]
 
 
+def _guessed(active: ActiveSet, direction: Floats, columns: Indices) -> Move | None:
+    """A relation among flags or counts has simple shares. The nearest such is tried exactly."""
+    data, v = active.objective.data, active.objective.scaling.to_user(direction)
+    places = np.flatnonzero(np.abs(v := v / v[columns[-1]]) > 0.5 / SIMPLEST)
+    if not (data.rows.is_sparse and np.isfinite(v).all() and np.isin(columns, places).all()):
+        return None
+    shares = np.array([Fraction(x).limit_denominator(SIMPLEST) for x in v[places]])
+    if len(failures(data, Relation(int(columns[-1]), places, shares, data.width, exact=True))):
+        return None
+    return Move(dict(zip(places.tolist(), shares, strict=True)), exact=True, slack=0.0)
+
+
 def _moves(active: ActiveSet) -> list[Move]:
     pairs = pairs_of(with_spread_slack(active.smooth.data))
     return _from_relations(pairs, active.entries, active.objective.scaling)
@@ -200,20 +222,45 @@ def _from_relations(data: Observations, entries: Indices, scaling: Scaling) -> l
     return moves
 
 
-def _suspects(active: ActiveSet) -> Iterator[Mask]:
-    """Small groups of many coefficients that seem dependent. One search of all takes minutes."""
+def _suspects(active: ActiveSet) -> Iterator[Floats]:
+    """Tables of the few among many coefficients that seem dependent. A search of all is slow."""
     smooth = active.smooth
     predictor, rows = smooth.predictor, len(smooth.data)
     loss = replace(smooth.sample, data=smooth.data.plain(), weight=np.ones(rows))
     unweighted = replace(smooth, losses=Data(loss))
     origin = Scores(np.zeros(predictor.free.shape), np.zeros((predictor.scores, rows)))
     for direction in flat_tables(unweighted, origin):
-        yield active.widened((direction.reshape(origin.theta.shape) != 0) & ~predictor.no_l1)
+        yield active.widened(direction.reshape(origin.theta.shape))
+
+
+def _in_flat_directions(objective: Objective, at: Scores) -> Indices:
+    """The terms that may have a part in one, and the intercepts.
+
+    Conjugate gradients recover a random table from its product with H, but for what H does not see.
+    """
+    data = objective.data
+    if not takes_any_width(data):
+        return np.arange(data.width)
+    hessian = HessianProducts(objective, at.z)
+    units = hessian.preconditioner.units
+    if not np.isfinite(units).all():
+        return np.arange(data.width)
+    draws = np.random.default_rng(0).uniform(1, 2, units.shape)
+    table = objective.predictor.table((units * draws)[objective.predictor.free])
+    seen = hessian.solve_among(None, hessian.times(table), SCREENING_SHARE, SCREENING_ROUNDS)
+    is_seen = (np.abs(table - seen) < UNSEEN * units) | ~objective.predictor.free
+    return data.with_intercept(np.flatnonzero(~is_seen.all(axis=0)[: data.columns]))
 
 
 def flat_tables(objective: Objective, at: Scores) -> Floats:
     """The directions with almost no curvature at a point, as flattened tables."""
     parameters, size = objective.predictor.parameters, objective.predictor.free.size
+    if objective.data.rows.is_sparse and objective.losses.is_in_memory and parameters > SCREENED:
+        places = _in_flat_directions(objective, at)
+        if len(places) < objective.data.width / 2:
+            found = flat_tables(objective.keep(places), Scores(at.theta[:, places], at.z))
+            found = found.reshape(len(found), len(at.theta), len(places))
+            return floats(widened(found, places, objective.data.width).reshape(len(found), size))
     if parameters > MOST_TIED_COLUMNS:
         raise ConvergenceError(
             f"{parameters:,} coefficients are active in the lasso or tie with those, and some "
