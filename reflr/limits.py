@@ -1,11 +1,10 @@
 """The size limits. Past one of them, reflr refuses before it starts."""
 
-# These two bound the side of a Hessian matrix. A problem with a ridge can do without one.
+# These two bound the side of a Hessian matrix. A problem with a ridge can do without one, and the
+# levels of an eliminated factor are not in it.
 MOST_FITTED_PARAMETERS = 5_000
 MOST_CERTIFIED_PARAMETERS = 1_000
 
-MOST_PROFILED_PARAMETERS = 5_000
-MOST_PROFILED_BY_DEFAULT = 1_000
 MOST_CERTIFIED_DIGITS = 1_000
 MOST_WRITTEN_ENTRIES = 3_000_000  # in a proof file: 100 MB, and some minutes for its checker
 MOST_TIED_COLUMNS = 15_000  # in a lasso: their products with each other take 2 GB

@@ -7,6 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reflr import InputError, multinomial
+from reflr.sigmoid import log_sigmoid, sigmoid
 from reflr.softmax import log_softmax, softmax
 
 
@@ -73,3 +74,12 @@ def test_rows_are_taken_one_by_one():
 def test_bad_shapes_and_labels_are_named(z, y, message):
     with pytest.raises(InputError, match=message):
         multinomial.row_loss(z, y)
+
+
+@pytest.mark.parametrize("shape", [(70_001,), (9_001, 10), (700, 3, 40), (2, 50_000)])
+def test_a_large_array_gets_the_values_of_its_parts(shape):
+    z = 30 * np.random.default_rng(0).standard_normal(shape)
+    functions = [sigmoid, log_sigmoid, *[softmax, log_softmax] * (z.ndim > 1)]
+    for function in functions:
+        parts = np.concatenate([function(part) for part in np.array_split(z, min(len(z), 50))])
+        np.testing.assert_allclose(function(z), parts, rtol=1e-15)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from reflr.limits import MOST_FITTED_PARAMETERS
-from reflr.numerics.arrays import Floats, Indices, Matrix, dense, with_ones
+from reflr.numerics.arrays import Floats, Indices, Matrix, dense, floats, with_ones
 
 FEWEST_LEVELS = 64  # the whole Hessian of fewer is factored as soon
 FEW_OTHERS = 32  # terms: dense rows of so few cost no more than sparse ones
@@ -36,9 +36,21 @@ class Levels:
 
     def sums(self, weights: Floats) -> tuple[Floats, Floats]:
         """For each level, the total of its rows' weights, and their weighted sum of each term."""
+        if sparse.issparse(self.rest):
+            sums = dense(self._adder @ (sparse.diags_array(weights) @ self.rest))
+        else:
+            sums = floats([self._adder @ (weights * column) for column in self.rest.T]).T
+        return self.totals(weights), sums.reshape(len(self), len(self.others))
+
+    def totals(self, values: Floats) -> Floats:
+        """The sum of each level's values."""
+        return floats(self._adder @ values)
+
+    @cached_property
+    def _adder(self) -> Matrix:
         shape = len(self) + 1, len(self.codes)
-        adder = sparse.csc_array((weights, self.codes, np.arange(shape[1] + 1)), shape)
-        return (adder @ np.ones(shape[1]))[:-1], dense(adder @ self.rest)[:-1]
+        entries = np.ones(shape[1]), self.codes, np.arange(shape[1] + 1)
+        return sparse.csc_array(entries, shape).tocsr()[:-1]
 
     @cached_property
     def firsts(self) -> Indices:
@@ -88,9 +100,9 @@ def levels_in(X: Matrix, intercept: bool) -> Levels | None:
     from_the_end[places] = np.arange(-count, 0)
     codes = (X @ from_the_end + count).astype(np.intp)
     others = np.delete(np.arange(width), places)
-    rest = X[:, others[others < columns]]
     if kept > FEW_OTHERS:
-        return Levels(places, codes, others, with_ones(rest, intercept))
+        return Levels(places, codes, others, with_ones(X[:, others[others < columns]], intercept))
     by_term = np.ones((kept, rows))  # NumPy is slow along a short axis
-    by_term[: rest.shape[1]] = rest.toarray().T
+    for k, j in enumerate(others[others < columns]):
+        by_term[k] = X @ (np.arange(columns) == j).astype(float)
     return Levels(places, codes, others, by_term.T)

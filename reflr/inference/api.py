@@ -22,7 +22,7 @@ from reflr.inference.summary.matching_hints import strata_hint
 from reflr.inference.table import Inference
 from reflr.inputs.labels import position_of
 from reflr.inputs.numbers import confidence, flag
-from reflr.limits import MOST_PROFILED_BY_DEFAULT, MOST_PROFILED_PARAMETERS
+from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.model import Model
 from reflr.models.predictor import names_by_class
 from reflr.numerics.arrays import Floats, Indices, read_only
@@ -57,7 +57,7 @@ def infer(
         Profile-likelihood intervals and likelihood-ratio tests, or both from the standard errors.
         Either way, an interval spans the values that the test does not reject at ``1 - level``.
         By default they are profiles with the model's errors, but not on Dask, where profiles take
-        many passes, nor for over 1,000 parameters. Sandwich errors have only Wald's.
+        many passes, nor for over 5,000 parameters. Sandwich errors have only Wald's.
     terms : str or sequence of str, optional
         The terms or columns that get profiles. The others get Wald's intervals and tests, which
         cost nothing more. Naming some asks for profiles, whatever the default would be.
@@ -186,14 +186,14 @@ def _profiled(
             f"sandwich does not. Leave {' and '.join(x.split('=')[0] for x in given)} out, to get "
             "Wald's."
         )
-    is_cheap = problem.data.is_in_memory and parameters <= MOST_PROFILED_BY_DEFAULT
+    is_cheap = problem.data.is_in_memory and parameters <= MOST_FITTED_PARAMETERS
     if not (is_asked or (intervals is None and errors == "model" and is_cheap)):
         return "wald", np.arange(0)
     scores = parameters // len(problem.term_names)
     places = np.arange(parameters) if terms is None else np.sort(places_of(problem, terms, scores))
-    if len(places) > MOST_PROFILED_PARAMETERS:
+    if len(places) > MOST_FITTED_PARAMETERS:
         raise InputError(
-            f"infer profiles at most {MOST_PROFILED_PARAMETERS:,} parameters, not {len(places):,}. "
+            f"infer profiles at most {MOST_FITTED_PARAMETERS:,} parameters, not {len(places):,}. "
             "Name the ones that matter in terms."
         )
     return "profile" if len(places) else "wald", places

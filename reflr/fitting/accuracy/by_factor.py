@@ -148,7 +148,8 @@ class FactorCheck:
         carried = noise * self.reported_deviations
         if is_few:
             carried.reshape(-1)[self.others] = rows.carried
-        return self._bound(step, replace(rows, decrement=noise, carried=carried))
+        decrement = rows.decrement if is_few else noise
+        return self._bound(step, replace(rows, decrement=decrement, carried=carried))
 
     def _noise(self) -> float:
         return float(self.score_error * self.root_curvature + EPSILON * self.root_odds)

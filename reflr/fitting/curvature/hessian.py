@@ -19,6 +19,7 @@ from reflr.numerics.arrays import Floats
 from reflr.numerics.factors import stacked_qr
 
 GRAM_ENTRIES = 2**18  # a block of so many and its squares stay in cache
+QR_ENTRIES = 2**24  # of the rows that wait for one QR, which then spends little on the triangle
 SHORTEST = 2_048  # rows: wide data need tall blocks for a matrix product to reach its speed
 TALLEST = 8_192  # rows: float32 sums of more would lose the two digits that a factor needs
 
@@ -112,7 +113,9 @@ def hessian_of(loss: Loss, z: Floats, method: Method, damping: float = 0.0) -> H
             continue
         for root in W.roots(block.dense(), free):
             waiting.append(root)
-            if sum(map(len, waiting)) >= parameters:
+            if sum(map(len, waiting)) >= max(
+                min(4 * parameters, QR_ENTRIES // parameters), parameters
+            ):
                 matrix, waiting = stacked_qr(matrix, np.vstack(waiting)), []
     return Hessian(
         method=method,

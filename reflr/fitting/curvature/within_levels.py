@@ -57,7 +57,7 @@ def within_levels(
         B = A - means.T.take(levels.codes[span], 1)
         B *= np.sqrt(c[span])
         matrix = stacked_qr(matrix, B.T) if by_qr else matrix + B @ B.T
-    squares[0, levels.places] = np.bincount(levels.codes, loss.weight, len(levels) + 1)[:-1]
+    squares[0, levels.places] = levels.totals(loss.weight)
     squares[1, levels.places] = totals - l2[levels.places]
     return WithinLevels(
         method=method,

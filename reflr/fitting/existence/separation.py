@@ -16,6 +16,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
+from scipy import sparse
 
 from reflr.data.data import Data
 from reflr.data.observations import Observations
@@ -23,7 +24,7 @@ from reflr.data.rounding import with_entry_slack, without_slack
 from reflr.errors import ConvergenceError
 from reflr.fitting.existence.dependence import RELATION_ROWS, relations, relations_of_pairs
 from reflr.fitting.existence.pairs import classes_of_pairs, pair_signs, pairs_of
-from reflr.fitting.existence.witnesses import Relation, Separation, exact_margins
+from reflr.fitting.existence.witnesses import Relation, Separation, as_rows, exact_margins
 from reflr.fitting.objective import objective_of
 from reflr.fitting.solution import Solution
 from reflr.fitting.solve import first_solution, solutions
@@ -114,6 +115,9 @@ def _confirmed(
         basis, few = relations_of_pairs(data, tied) if tied.any() else ([], np.flatnonzero(tied))
         if tied.any() and not basis:
             return None
+        if basis and (unmoved := _unmoved(data, basis, ~tied)).any():
+            tied = tied | unmoved
+            continue
         exact = all(relation.exact for relation in basis)
         fewest = ~tied
         for direction in _projections(data, basis, parameters, np.where(tied, np.inf, margins)):
@@ -124,6 +128,16 @@ def _confirmed(
                 fewest = min(fewest, failed, key=np.count_nonzero)
         tied = tied | fewest
     return None
+
+
+@np.errstate(all="ignore")
+def _unmoved(data: Observations, basis: list[Relation], wanted: Mask) -> Mask:
+    """Those of the ``wanted`` sparse rows that no relation seems to move. It spares exact sums."""
+    if data.predictor.scores > 1 or data.rows.levels is None:
+        return np.zeros_like(wanted)
+    moves = sparse.csr_array(data.rows.take(np.flatnonzero(wanted)).whole())
+    moves = moves @ as_rows(basis, data.width).T
+    return widened(abs(moves).sum(axis=1) == 0, np.flatnonzero(wanted), len(wanted))
 
 
 def _projections(

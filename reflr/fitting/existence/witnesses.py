@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from scipy import sparse
 
 from reflr.data.observations import Observations
 from reflr.data.rounding import slack_of
-from reflr.numerics.arrays import AnyArray, Indices, Mask, nonzeros_of, widened
-from reflr.numerics.rationals import exact_products
+from reflr.numerics.arrays import AnyArray, Indices, Mask, Matrix, nonzeros_of, widened
+from reflr.numerics.rationals import exact_products, rounded
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,16 @@ class Separation:
 
     def covers(self, other: "Separation") -> bool:
         return bool(self.separated[other.separated].all())
+
+
+def as_rows(basis: list[Relation], width: int) -> Matrix:
+    """The relations, rounded, as the rows of a sparse matrix."""
+    starts = np.cumsum([0, *(len(each.places) for each in basis)])
+    places = np.concatenate([starts[:0], *(each.places for each in basis)])
+    shares = rounded(np.concatenate([np.zeros(0, object), *(each.shares for each in basis)]))
+    rows = sparse.csr_array((shares, places, starts), (len(basis), width))
+    rows.eliminate_zeros()
+    return rows
 
 
 def failures(data: Observations, relation: Relation) -> Indices:

@@ -15,10 +15,9 @@ from reflr.data.dense import DenseRows
 from reflr.data.observations import Observations
 from reflr.fitting.existence.dependence import relations
 from reflr.fitting.existence.separation import independent_columns, separated_rows
-from reflr.fitting.existence.witnesses import Relation, margin_signs
+from reflr.fitting.existence.witnesses import Relation, as_rows, margin_signs
 from reflr.models import Binomial, Penalty
 from reflr.numerics.arrays import Floats, Indices, Mask, Matrix, dense, floats, widened
-from reflr.numerics.rationals import rounded
 
 
 class Cone:
@@ -34,7 +33,7 @@ class Cone:
         self.separated = separated
         basis = relations_among(pairs.take(np.flatnonzero(~separated)))
         self.independent = independent_columns(pairs, basis)
-        self.vectors = _as_rows(basis, pairs.width)
+        self.vectors = as_rows(basis, pairs.width)
         self._by_parameter = self.vectors.tocsc()
         apart = pairs.take(np.flatnonzero(separated))
         A, V = sparse.csr_array(apart.rows.whole()), self.vectors.T
@@ -106,7 +105,7 @@ class Cone:
         vectors = dense(vectors[inside])
         if M.size:
             basis = relations_among(self.pairs.take(np.flatnonzero(~dropped)).keep(places))
-            vectors = dense(_as_rows(basis, len(places)))
+            vectors = dense(as_rows(basis, len(places)))
         return np.asarray(vectors / np.abs(vectors).max(axis=1, keepdims=True))
 
 
@@ -121,15 +120,6 @@ def one_sided(M: Matrix) -> Mask:
     """The columns of a CSR matrix whose entries all have one sign."""
     above, below = (np.bincount(M.indices[s * M.data > 0], minlength=M.shape[1]) for s in (1, -1))
     return np.asarray((above > 0) != (below > 0))
-
-
-def _as_rows(basis: list[Relation], width: int) -> Matrix:
-    starts = np.cumsum([0, *(len(each.places) for each in basis)])
-    places = np.concatenate([starts[:0], *(each.places for each in basis)])
-    shares = rounded(np.concatenate([np.zeros(0, object), *(each.shares for each in basis)]))
-    rows = sparse.csr_array((shares, places, starts), (len(basis), width))
-    rows.eliminate_zeros()
-    return rows
 
 
 def _line(M: Matrix, k: int) -> tuple[Indices, Floats]:
