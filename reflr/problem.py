@@ -555,7 +555,8 @@ def _without_aliased(problem: Problem) -> Problem:
     rows = slice(None) if data.source is None else np.flatnonzero(np.bincount(data.source))
     X = problem.X if data.source is None else problem.X[rows]
     sets = None if problem.matched is None else problem.matched[rows]
-    design, kept = without_aliased(problem.source.design, X, sets)
+    levels = data.rows.levels if data.source is None else None
+    design, kept = without_aliased(problem.source.design, X, sets, levels)
     if not design.relations:
         return problem
     return altered(

@@ -37,20 +37,21 @@ class Levels:
     def sums(self, weights: Floats) -> tuple[Floats, Floats]:
         """For each level, the total of its rows' weights, and their weighted sum of each term."""
         if sparse.issparse(self.rest):
-            sums = dense(self._adder @ (sparse.diags_array(weights) @ self.rest))
+            sums = dense(self._adder @ (sparse.diags_array(weights) @ self.rest))[:-1]
         else:
-            sums = floats([self._adder @ (weights * column) for column in self.rest.T]).T
+            sums = floats([self.totals(weights * column) for column in self.rest.T]).T
         return self.totals(weights), sums.reshape(len(self), len(self.others))
 
     def totals(self, values: Floats) -> Floats:
         """The sum of each level's values."""
-        return floats(self._adder @ values)
+        return floats(self._adder @ values)[:-1]
 
     @cached_property
     def _adder(self) -> Matrix:
         shape = len(self) + 1, len(self.codes)
-        entries = np.ones(shape[1]), self.codes, np.arange(shape[1] + 1)
-        return sparse.csc_array(entries, shape).tocsr()[:-1]
+        return sparse.csc_array(
+            (np.ones(shape[1]), self.codes, np.arange(shape[1] + 1)), shape
+        ).tocsr()
 
     @cached_property
     def firsts(self) -> Indices:
@@ -63,14 +64,15 @@ class Levels:
     def references(self) -> Matrix:
         """The other terms in each level's first row, and then zeros for the rows of no level."""
         has_rows = np.flatnonzero(self.firsts < len(self.codes))
-        placed = sparse.eye_array(len(self) + 1, format="csc")[:, has_rows].tocsr()
+        entries = np.ones(len(has_rows)), has_rows, np.arange(len(has_rows) + 1)
+        placed = sparse.csc_array(entries, (len(self) + 1, len(has_rows))).tocsr()
         return placed @ self.rest[self.firsts[has_rows]]
 
-    def contrasts(self) -> Matrix:
+    def contrasts(self, which: Indices | slice = slice(None)) -> Matrix:
         """Each row less its reference. A relation among the terms is one among these columns."""
         if sparse.issparse(self.rest):
-            return self.rest - self.references[self.codes]
-        return self.rest - self.references.T.take(self.codes, 1).T
+            return self.rest[which] - self.references[self.codes[which]]
+        return self.rest[which] - self.references.T.take(self.codes[which], 1).T
 
 
 def levels_in(X: Matrix, intercept: bool) -> Levels | None:

@@ -27,6 +27,7 @@ from reflr.numerics.arrays import (
     Mask,
     Matrix,
     dense,
+    floats,
     widened,
     with_ones,
 )
@@ -42,7 +43,7 @@ MOST_BLOCKS = 8
 class SparseBlock(Block):
     def times(self, table: Floats) -> Floats:
         # From the left, SciPy would build a transpose each time, which doubles the cost.
-        z = np.array((self.X @ self._as_columns(table[:, : self.X.shape[1]])).T, float, order="C")
+        z = np.asarray((self.X @ self._as_columns(table[:, : self.X.shape[1]])).T, float, "C")
         z += table[:, -1:] if self.intercept else 0
         return z
 
@@ -155,13 +156,13 @@ class SparseRows(Rows):
     def keep(self, columns: Indices, intercept: bool) -> Rows:
         if len(columns) == self.columns:
             return self if intercept == self.intercept else replace(self, intercept=intercept)
-        is_most = 2 * len(columns) > self.columns  # then a copy by column would save nothing
-        kept = (self.X if is_most else self._by_column)[:, columns]
+        is_few = 0 < 2 * len(columns) <= self.columns  # else a copy by column would save nothing
+        kept = (self._by_column if is_few else self.X)[:, columns]
         return rows_of(sparse.csr_array(kept), intercept)
 
     def survey(self) -> Survey:
         counts = self.stored()
-        exponents = np.bincount(self.X.indices, np.frexp(self.X.data)[1], self.columns)
+        exponents = np.ones(len(self)) @ _with_entries(self.X, floats(np.frexp(self.X.data)[1]))
         size = np.exp2(exponents / np.maximum(counts, 1) - 1)  # a geometric mean ignores a sentinel
         shift = np.zeros(self.columns)
         if self.intercept and len(full := np.flatnonzero(counts == len(self))):

@@ -159,9 +159,8 @@ def infer(
         _fitted=_fitted(problem, base, found, covariance, level),
         _within_groups=deviances.within_groups,
         _maxima=len(found.optimum.objective.minima),
-        _intercepts=tuple(
-            is_intercept and j % len(found.coordinates.units) in constant for j in range(len(names))
-        ),
+        _intercepts=is_intercept
+        & np.isin(np.arange(len(names)) % len(found.coordinates.units), constant),
     )
 
 

@@ -160,7 +160,7 @@ def forest(
     'odds ratio, with 95% interval'
     """
     require_type(table, Inference)
-    shown = np.flatnonzero(~np.array(table._intercepts))
+    shown = np.flatnonzero(~table._intercepts)
     if terms is not None:
         shown = table._places_of(terms)
     if len(shown) > MOST_ROWS:

@@ -18,7 +18,7 @@ from reflr.fitting.loss import Loss
 from reflr.numerics.arrays import Floats, dense, floats, inner, spans
 from reflr.numerics.factors import stacked_qr
 
-CENTRED_ENTRIES = 2**16  # at a time, so that they stay in cache
+CENTRED_ENTRIES = 2**15  # at a time, so that they stay in cache
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,16 @@ def within_levels(
     B = np.vstack([np.diag(l2[levels.others] ** 0.5), l2[levels.places, None] ** 0.5 * means[:-1]])
     matrix = stacked_qr(B[:0], B) if by_qr else B.T @ B
     squares = np.zeros((2, loss.data.width))
-    weights = np.array([loss.weight, own])
+    by_term = np.ascontiguousarray(means.T)
     for span in spans(len(c), max(CENTRED_ENTRIES // (kept + 1), SHORTEST)):
         A = dense(levels.rest[span]).T
-        squares[:, levels.others] += weights[:, span] @ np.square(A).T
-        B = A - means.T.take(levels.codes[span], 1)
-        B *= np.sqrt(c[span])
-        matrix = stacked_qr(matrix, B.T) if by_qr else matrix + B @ B.T
+        squares[:, levels.others] += np.array([loss.weight[span], own[span]]) @ np.square(A).T
+        B = by_term.take(levels.codes[span], 1, mode="clip")
+        np.subtract(A, B, out=B)
+        if by_qr:
+            matrix = stacked_qr(matrix, (B * np.sqrt(c[span])).T)
+        else:
+            matrix += (B * c[span]) @ B.T
     squares[0, levels.places] = levels.totals(loss.weight)
     squares[1, levels.places] = totals - l2[levels.places]
     return WithinLevels(

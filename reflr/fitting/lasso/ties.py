@@ -249,7 +249,7 @@ def _in_flat_directions(objective: Objective, at: Scores) -> Indices:
     table = objective.predictor.table((units * draws)[objective.predictor.free])
     seen = hessian.solve_among(None, hessian.times(table), SCREENING_SHARE, SCREENING_ROUNDS)
     is_seen = (np.abs(table - seen) < UNSEEN * units) | ~objective.predictor.free
-    return data.with_intercept(np.flatnonzero(~is_seen.all(axis=0)[: data.columns]))
+    return data.with_intercept(np.flatnonzero(~is_seen[:, : data.columns].all(axis=0)))
 
 
 def flat_tables(objective: Objective, at: Scores) -> Floats:

@@ -16,6 +16,8 @@ from reflr.numerics.arrays import Floats, floats
 from reflr.problem import Problem
 from reflr.sigmoid import sigmoid
 
+LARGEST = np.finfo(float).max
+
 
 class Deviances(NamedTuple):
     """What a table says of the fit.
@@ -82,7 +84,7 @@ def _only_intercepts(data: Observations) -> Observations:
 def _deviance(problem: Problem, z: Floats) -> float:
     """At the scores ``z``, which may be infinite."""
     data = problem.observations
-    z = np.nan_to_num(z, nan=np.nan)  # the loss is 0 either way, but 0 times infinity is not
+    z = z.clip(-LARGEST, LARGEST)  # the loss is 0 either way, but 0 times infinity is not
     losses = data.family.losses(z, data.y)
     if problem.trials is not None:
         # A group of both labels is fitted best at its own log-odds, where its tangent is level.

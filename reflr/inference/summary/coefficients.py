@@ -16,7 +16,7 @@ from reflr.inference.delta_method.fitted import Fitted
 from reflr.inputs.names import columns_named, several
 from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.model import Model
-from reflr.numerics.arrays import Floats, Indices, read_only
+from reflr.numerics.arrays import Floats, Indices, Mask, read_only
 from reflr.problem import Problem, formula_terms
 
 
@@ -53,7 +53,7 @@ class Coefficients(Counts):
     _fitted: Fitted
     _within_groups: float  # the deviance of single observations, less that of their groups
     _maxima: int  # how many local ones were found
-    _intercepts: tuple[bool, ...]
+    _intercepts: Mask
 
     @property
     def model(self) -> Model:

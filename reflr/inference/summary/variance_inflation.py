@@ -20,7 +20,7 @@ def variance_inflation(table: Coefficients) -> Floats:
     It is also 1 for the levels of an eliminated factor.
     """
     factors = np.ones(len(table.names))
-    is_slope = np.isfinite(table.estimates) & ~np.array(table._intercepts)
+    is_slope = np.isfinite(table.estimates) & ~table._intercepts
     model_root = table._fitted.covariance.model_root
     for places in np.split(np.arange(len(factors)), table._scores):
         if len(places := places[is_slope[places]]) > 1:

@@ -31,11 +31,12 @@ SCREENED_ROWS = 500  # for each column
 
 
 def without_aliased(
-    design: Design, X: Matrix, matched: AnyArray | None = None
+    design: Design, X: Matrix, matched: AnyArray | None = None, levels: Levels | None = None
 ) -> tuple[Design, Indices]:
     """The design less the levels and cells that are aliased in these rows, and the columns kept.
 
-    A term that the ``matched`` sets absorb as a whole stays, so that the fit can name it.
+    A term that the ``matched`` sets absorb as a whole stays, so that the fit can name it. Any
+    ``levels`` that are known to be in ``X`` spare the search for them.
     """
     everything = np.arange(X.shape[1])
     may_go = np.zeros(X.shape[1], bool)
@@ -43,7 +44,7 @@ def without_aliased(
         may_go[list(term.columns)] = term.has_levels
     intercept = design.intercept and matched is None
     may_eliminate = may_go.any() and sparse.issparse(X) and matched is None
-    levels = levels_in(X, intercept) if may_eliminate else None
+    levels = (levels or levels_in(X, intercept)) if may_eliminate else None
     if not may_go.any() or (X.shape[1] > MOST_FITTED_PARAMETERS and not levels):
         return design, everything
     if matched is not None:
@@ -52,6 +53,8 @@ def without_aliased(
         for columns in (list(term.columns) for term in design.terms):
             may_go[columns] &= varies[columns].any()
     count = SCREENED_ROWS * (X.shape[1] + 1)
+    if levels and _is_plainly_independent(levels):
+        return design, everything
     if X.shape[0] > 2 * count and not levels:  # a few rows may rule it out
         is_determined = _determined(X[evenly_spaced(X.shape[0], count)], intercept)[0]
         if not (is_determined[1:] & may_go).any():
@@ -148,6 +151,16 @@ def _aliased(X: Matrix, intercept: bool, may_go: Mask) -> tuple[Indices, Matrix,
     _, failed = _broken(X, X[:, suspects], of_columns, shares[0], HOLDS_IN_TRAINING)
     holds = np.setdiff1d(np.arange(len(suspects)), failed)
     return suspects[holds], of_columns[holds], shares[0, holds]
+
+
+def _is_plainly_independent(levels: Levels) -> bool:
+    """Whether a few rows show that no column is aliased. The intercept needs some of no level."""
+    rows, count = len(levels.codes), SCREENED_ROWS * len(levels.others)
+    some = np.append(
+        evenly_spaced(rows, count), np.flatnonzero(levels.codes == len(levels))[:count]
+    )
+    is_determined = _determined(levels.contrasts(some), intercept=False)[0][1:]
+    return bool(levels.firsts.max() < rows and not is_determined.any())
 
 
 @np.errstate(all="ignore")

@@ -46,6 +46,7 @@ SPARSE_CONTRASTS = (CONSTANTS["contr.treatment"], CONSTANTS["contr.sum"])
 def learned(design: Design, values: dict[str, Any], scope: Scope) -> tuple[Design, Matrix]:
     """The design with the levels and the state of these training rows, and their columns."""
     operands = {f.name: _numbers_or_levels(f, values[f.name], scope) for f in design.factors}
+    operands = {name: _factorised(value) for name, value in operands.items()}
     found = {f: replace(f, levels=_levels(f, operands[f.name])) for f in design.factors}
     terms = [
         Term(tuple(map(found.__getitem__, term.factors)), (), _has_levels(term, values, scope))
@@ -169,6 +170,15 @@ def _numbers_or_levels(factor: Factor, value: Any, scope: Scope) -> Any:
     if kind_of(value) not in "biuf":
         return C(value)
     return as_floats(value.rename(factor.name) if kind_of(value) in "iu" else value).to_numpy(float)
+
+
+def _factorised(value: Any) -> Any:
+    """Levels with their codes, so that the rows are sorted into them only once."""
+    return (
+        replace(value, data=pd.Series(pd.Categorical(value.data)))
+        if isinstance(value, C)
+        else value
+    )
 
 
 def _has_levels(term: Term, values: dict[str, Any], scope: Scope) -> bool:

@@ -51,7 +51,8 @@ class Levels:
             raise ValueError(f"{self.name} has {len(self.levels)} levels, not {table.shape[0]}")
         form = contrasts.get_factor_format(self.levels, is_reduced)
         fields = contrasts.get_coding_column_names([*self.levels], is_reduced)
-        names = [form.format(name=self.name, field=field) for field in fields]
+        before, after = (part.format(name=self.name) for part in form.split("{field}"))
+        names = [f"{before}{field}{after}" for field in fields]
         return names, table[self.codes] if is_sparse else dense(table).T.take(self.codes, 1).T
 
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import formulaic
@@ -41,6 +42,12 @@ def parsed(
         raise InputError(f"{error}{for_unquoted_names(formula, frame.names)}") from None
 
 
+@lru_cache(64)
+def _sides(code: str, in_dot: tuple[str, ...]) -> Any:
+    """Parsing takes as long as a small fit, and a bootstrap asks for the same again and again."""
+    return formulaic.Formula(code, _context={"__formulaic_variables_available__": [*in_dot]})
+
+
 def _parsed(
     formula: str,
     frame: Frame,
@@ -56,10 +63,10 @@ def _parsed(
             if token.kind and token.kind.value == "python":
                 Expression(with_names(token.token)).refuse_ambiguity()
                 not_in_dot.update(_set_columns(with_names(token.token)))
-        in_dot = [alias_of(name) for name in frame.names if name not in not_in_dot]
+        in_dot = tuple(alias_of(name) for name in frame.names if name not in not_in_dot)
         tokens = list(sanitize_tokens(tokenize(code)))
         _refuse_idle_operators(tokens)
-        sides = formulaic.Formula(code, _context={"__formulaic_variables_available__": in_dot})
+        sides = _sides(code, in_dot)
     except (FormulaicError, SyntaxError) as error:
         cause = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # it is coloured for a terminal
         raise InputError(f"The formula cannot be read. {with_names(cause)}") from None

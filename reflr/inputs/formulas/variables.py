@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 from decimal import Decimal
-from itertools import compress
+from itertools import compress, repeat
 from numbers import Real
 from typing import Any
 
@@ -221,7 +221,7 @@ def positions_among(values: Any, levels: Sequence[Level], name: str, rows: Any) 
     """That categorical's codes, with -1 for a gap."""
     codes, found = _factorised(values)
     places = dict(zip(levels, range(len(levels)), strict=True))
-    recoded = np.array([*(places.get(level, -2) for level in found), -1], np.intp)[codes]
+    recoded = np.array([*map(places.get, found, repeat(-2)), -1], np.intp).take(codes)
     if recoded.min(initial=0) == -2:
         level = found[codes[i := recoded.argmin()]]
         raise InputError(
