@@ -42,7 +42,7 @@ def in_blocks(formula: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]
 
     @wraps(formula)
     def by_block(z: Floats) -> Floats:
-        if z.size <= CACHED_ENTRIES or z.ndim < 2:
+        if z.size <= 4 * CACHED_ENTRIES or z.ndim < 2:
             return formula(z)
         values = np.empty_like(z)
         is_narrow = z.shape[-1] <= NARROW  # NumPy is slow along a short, contiguous axis
@@ -59,7 +59,7 @@ def entry_by_entry(formula: Callable[[Floats], Floats]) -> Callable[[Floats], Fl
 
     @wraps(formula)
     def by_entry(z: Floats) -> Floats:
-        if z.size <= CACHED_ENTRIES or not z.flags.c_contiguous:
+        if z.size <= 4 * CACHED_ENTRIES or not z.flags.c_contiguous:
             return formula(z)
         return by_block(z.reshape(-1, 1)).reshape(z.shape)
 
