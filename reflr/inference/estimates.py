@@ -65,9 +65,10 @@ class Estimates:
         tables = coordinates.to_user(self.contrasts @ objective.factor.root / unit)
         root = Root(tables.reshape(len(tables), tables.shape[1] * tables.shape[2]).T)
         if levels := objective.levels:
-            own = sparse.diags_array(objective.factor.own[0] / unit, format="csc")[:, levels.places]
-            own = sparse.diags_array(coordinates.units) @ (coordinates.to_terms @ own)
-            root = Root(root.shared, sparse.csr_array(own))
+            own = sparse.csr_array(coordinates.to_terms[:, levels.places])
+            own.data = own.data * objective.factor.own[0, levels.places][own.indices] / unit
+            own.data *= coordinates.units.repeat(np.diff(own.indptr))
+            root = Root(root.shared, own)
         return sandwich(objective, root, design) if design else Covariance(root, root)
 
     def profiles(self, target: float, wanted: Indices) -> Floats:

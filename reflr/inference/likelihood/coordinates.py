@@ -78,9 +78,9 @@ def _unshifting(objective: LossDifference) -> Matrix:
     scaling, data = objective.scaling, objective.data
     if not objective.levels:
         return scaling.unshifted(np.eye(data.width)).T
-    of_intercepts = sparse.eye_array(data.width, data.intercepts, k=-data.columns, format="csr")
-    moves = of_intercepts @ sparse.csr_array(np.outer(scaling.constant, scaling.scaled_shift))
-    return sparse.eye_array(data.width, format="csr") - moves
+    ones = sparse.eye_array(data.columns, data.width, format="csr")
+    of_intercepts = np.eye(data.intercepts, data.width, data.columns) - scaling.scaled_shift
+    return sparse.vstack([ones, sparse.csr_array(of_intercepts)], format="csr")
 
 
 def _is_mostly_zeros(objective: LossDifference) -> bool:

@@ -32,7 +32,7 @@ from reflr.inputs.formulas.variables import (
 )
 from reflr.inputs.frames import Frame, column_named
 from reflr.inputs.numbers import row_counts, row_values
-from reflr.numerics.arrays import Indices, Mask
+from reflr.numerics.arrays import Indices, Mask, widened
 
 WEIGHTS_AND_TRIALS = ("sample_weight", "frequency_weight", "sampling_weight", "trials")
 GROUPS = ("clusters", "strata", "matched")
@@ -98,7 +98,7 @@ class ModelFrame:
         scope, values = self._evaluated(factors, scope.take(self._is_used()))
 
         self.options |= {name: self._kept(column) for name, column in self._by_row.items()}
-        is_kept = np.isin(labelled, self.rows, kind="table")
+        is_kept = widened(np.ones(len(self.rows), bool), self.rows, rows_in(frame))[labelled]
         self.labels = _labels(labels[response.name], is_kept, response, of_labels)
         kept, is_used = self._kept_frame(variables), self._is_used()
         used = np.flatnonzero(is_used)
