@@ -23,7 +23,7 @@ from reflr.problem import Problem
 from reflr.selection.path import optima_along
 from reflr.selection.screening import extrapolated
 
-SCORE_ERROR = 1e-5  # a bound on that of a typical score. The mean loss has about two digits more
+SCORE_ERROR = 2e-4  # a bound on that of a typical score. The mean loss has about 6 digits
 MOST_PARAMETERS = 1_000  # every fold keeps a Hessian, and its factor
 MOST_STEPS = 15  # at one strength. Two to four are usual
 MOST_DRIFT = 3.0  # of any score, within which a Hessian is kept,
@@ -143,9 +143,7 @@ class _Path:
             return False
         step, self.theta = target - self.theta, target
         decrement = np.sqrt(abs(np.vdot(step, matrix.times(step))) / self.hessian.curvature)
-        decrement = max(
-            decrement, np.abs(step * self.largest).max()
-        )  # a rare flag's rows count too
+        decrement = max(decrement, np.abs(step * self.largest).max())  # as for a rare flag
         self.is_settled = bool(decrement * max(np.expm1(drift), 1) <= SCORE_ERROR)
         if not decrement < SLOW * self.decrement and not self.is_settled:
             self.hessian = None

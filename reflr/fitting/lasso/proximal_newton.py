@@ -17,6 +17,7 @@ from reflr.fitting.curvature.woodbury import woodbury_fits
 from reflr.fitting.interior_point import interior_start, step_cost
 from reflr.fitting.lasso.parabola import ENTERS_ABOVE, HessianMatrix, lowest
 from reflr.fitting.lasso.proximal_gradient import accelerated
+from reflr.fitting.lasso.ties import has_rare_columns
 from reflr.fitting.line import Line
 from reflr.fitting.loss import FLAT_BEYOND
 from reflr.fitting.objective import Objective, Point
@@ -55,7 +56,8 @@ def proposal(objective: Objective, near: Floats | None) -> Floats:
     close = LAST_MOVE / max(data.columns, 1)
     if data.rows.is_sparse and products_suit(objective):
         theta, is_settled = accelerated(objective, theta)
-        if is_settled:
+        # Along a nearly flat direction those steps creep, and only seem to have settled.
+        if is_settled and not has_rare_columns(data, theta[:, : data.columns].any(axis=0)):
             return theta
     if data.columns <= max(FEW_COLUMNS, 2 * int(theta.any(axis=0).sum())):
         if near is None and (subset := subsample(objective)):

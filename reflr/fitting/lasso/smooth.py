@@ -8,7 +8,7 @@ import numpy as np
 from reflr.fitting.lasso.active_set import CLEAR_FALL, ActiveSet
 from reflr.fitting.lasso.flat import stationary
 from reflr.fitting.lasso.ties import (
-    FEW_COLUMNS,
+    has_rare_columns,
     without_dependence,
     without_flat_directions,
     without_shifts,
@@ -74,7 +74,11 @@ def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | Ac
     if may_tie and (smaller := without_shifts(active)):
         return smaller
     # Newton's method is slow to fail on a flat direction.
-    is_likely = may_tie and is_rough and _tends_to_be_flat(active)
+    is_likely = (
+        may_tie
+        and is_rough
+        and (len(active.signs) > 1 or has_rare_columns(active.smooth.data, True))
+    )
     if is_likely and (smaller := without_flat_directions(active, within_rounding)):
         return smaller
     first = first_solution(active.smooth, active.theta[:, active.places])
@@ -94,12 +98,6 @@ def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | Ac
     # With no ridge, a set that has a wrong sign may have no optimum for the balls to reach.
     solution = proved(solution, FLOAT64_DIGITS, active.is_left_far if is_rough or may_tie else None)
     return active.left_for(solution.theta, solution.bound) or solution
-
-
-def _tends_to_be_flat(active: ActiveSet) -> bool:
-    """So it is with many classes, and with many columns that each have a single entry."""
-    rows = active.smooth.data.rows
-    return len(active.signs) > 1 or (rows.is_sparse and (rows.stored() == 1).sum() > FEW_COLUMNS)
 
 
 def _has_sign_in_doubt(solution: Solution) -> bool:

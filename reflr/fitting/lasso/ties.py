@@ -142,6 +142,11 @@ def without_flat_directions(active: ActiveSet, within_rounding: bool) -> ActiveS
     return active.thinned(directions, slope)
 
 
+def has_rare_columns(data: Observations, among: Mask | bool) -> bool:
+    """Whether many of these columns have a single entry. Flat directions are then common."""
+    return data.rows.is_sparse and bool(np.sum(data.rows.stored() == 1, where=among) > FEW_COLUMNS)
+
+
 def without_shifts(active: ActiveSet) -> ActiveSet | None:
     """Where every class uses a column, take away their median: the L1 term is least there."""
     full = active.signs.all(axis=0) & (len(active.signs) > 1)
