@@ -43,6 +43,15 @@ def test_they_agree_to_ten_digits(monkeypatch, kind, rows):
     assert_allclose(together.statistics, alone.statistics, rtol=1e-9)
 
 
+def test_a_step_that_crosses_two_thresholds_gives_no_statistic(monkeypatch):
+    """The top level is rare, so its threshold falls to 0 without pushing the others down."""
+    counts = [900, 50, 2, 800, 150, 1]
+    problem = Problem([0, 0, 0, 1, 1, 1], [0, 1, 2] * 2, frequency_weight=counts, ordinal=True)
+    together = infer(problem).statistics
+    monkeypatch.setattr("reflr.inference.likelihood.batched_profiles.MOST_STEPS", 0)
+    assert_allclose(together, infer(problem).statistics, rtol=1e-9)
+
+
 @pytest.fixture(scope="module")
 def frame():
     rng = np.random.default_rng(0)

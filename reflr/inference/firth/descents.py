@@ -47,7 +47,7 @@ class Stack:
         r = signed_residual(z, 2 * self.y - 1)
         value = row_loss(z, np.broadcast_to(self.y, z.shape)) @ self.weight - log_det / 2
         return (
-            np.where(sign > 0, value, np.inf),
+            np.where((sign > 0) & np.isfinite(inverse).all(axis=(1, 2)), value, np.inf),
             (self.weight * r + h * (r + self.y - 0.5)) @ A.T,
             inverse,
         )

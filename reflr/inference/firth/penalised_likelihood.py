@@ -35,6 +35,7 @@ from reflr.sigmoid import sigmoid
 
 SEARCHED_RISE = 3.0  # the search goes on from each minimum this near the best, as in a 98% interval
 SEARCHED_RISE_IF_HELD = 0.5  # with a parameter held, only the best is wanted
+MOST_STACKED_ENTRIES = 2**22  # of the rows: descents on more gain nothing together, but take memory
 
 
 class Firth(LossDifference):
@@ -80,7 +81,8 @@ class Firth(LossDifference):
         self, starts: list[Floats], held: Floats | None, found: list[Rise]
     ) -> Iterator[Floats]:
         """Roughly where the starts lead, lowest first, but for the minima ``found`` by then."""
-        if not starts:
+        if not starts or len(self.data) * self.data.width > MOST_STACKED_ENTRIES:
+            yield from starts
             return
         fixed = np.zeros((0, self.data.width)) if held is None else held
         ends, values = self._stack.descended(np.vstack(starts), fixed)
