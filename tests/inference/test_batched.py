@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from reflr import InputError, Problem, infer
+from reflr.inference.likelihood.batched_profiles import limits_and_rises
+from reflr.inference.likelihood.optimum import optimum_of
 from reflr.inference.likelihood.profile import Profile
 
 
@@ -43,13 +45,11 @@ def test_they_agree_to_ten_digits(monkeypatch, kind, rows):
     assert_allclose(together.statistics, alone.statistics, rtol=1e-9)
 
 
-def test_a_step_that_crosses_two_thresholds_gives_no_statistic(monkeypatch):
-    """The top level is rare, so its threshold falls to 0 without pushing the others down."""
-    counts = [900, 50, 2, 800, 150, 1]
-    problem = Problem([0, 0, 0, 1, 1, 1], [0, 1, 2] * 2, frequency_weight=counts, ordinal=True)
-    together = infer(problem).statistics
-    monkeypatch.setattr("reflr.inference.likelihood.batched_profiles.MOST_STEPS", 0)
-    assert_allclose(together, infer(problem).statistics, rtol=1e-9)
+@np.errstate(all="ignore")
+def test_a_step_that_crosses_two_thresholds_is_left_to_the_careful_search():
+    objective = optimum_of(problem_of("ordinal", 60).data).objective
+    last_threshold = np.eye(6)[[-1]]
+    assert np.isnan(limits_and_rises(objective, last_threshold, np.array([-30.0]), 2.0)[2]).all()
 
 
 @pytest.fixture(scope="module")

@@ -58,7 +58,6 @@ def _settled(
         inverse = partial(two_loop_each, secants=secants, inverse=objective.solve_each)
         step, rise, gain = _step(inverse, held[active], rise, g, targets[active])
         theta = theta + step
-        gain[np.isinf(rise)] = np.nan  # as where an ordinal model's thresholds have crossed
         # The gain is known about as well as the last step was, which the gain's fall shows.
         error = gain * np.fmin(3 * np.sqrt(gain / last_gain), 1).clip(RISE_ERROR / LARGEST_GAIN)
         is_done = error <= RISE_ERROR * np.minimum(rise, 1) + RISE_ROUNDING * rise + LEAST_GAIN
