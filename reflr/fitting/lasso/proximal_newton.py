@@ -57,7 +57,7 @@ def proposal(objective: Objective, near: Floats | None) -> Floats:
     if data.rows.is_sparse and products_suit(objective):
         theta, is_settled = accelerated(objective, theta)
         # Along a nearly flat direction those steps creep, and only seem to have settled.
-        if is_settled and not has_rare_columns(data, theta[:, : data.columns].any(axis=0)):
+        if is_settled and not has_rare_columns(data, theta):
             return theta
     if data.columns <= max(FEW_COLUMNS, 2 * int(theta.any(axis=0).sum())):
         if near is None and (subset := subsample(objective)):

@@ -77,7 +77,7 @@ def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | Ac
     is_likely = (
         may_tie
         and is_rough
-        and (len(active.signs) > 1 or has_rare_columns(active.smooth.data, True))
+        and (len(active.signs) > 1 or has_rare_columns(active.objective.data, active.signs))
     )
     if is_likely and (smaller := without_flat_directions(active, within_rounding)):
         return smaller

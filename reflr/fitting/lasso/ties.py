@@ -142,9 +142,10 @@ def without_flat_directions(active: ActiveSet, within_rounding: bool) -> ActiveS
     return active.thinned(directions, slope)
 
 
-def has_rare_columns(data: Observations, among: Mask | bool) -> bool:
-    """Whether many of these columns have a single entry. Flat directions are then common."""
-    return data.rows.is_sparse and bool(np.sum(data.rows.stored() == 1, where=among) > FEW_COLUMNS)
+def has_rare_columns(data: Observations, table: Floats) -> bool:
+    """Whether many of the columns in use have a single entry. Flat directions are then common."""
+    is_used = table[:, : data.columns].any(axis=0)
+    return data.rows.is_sparse and bool(np.sum((data.rows.stored() == 1) & is_used) > FEW_COLUMNS)
 
 
 def without_shifts(active: ActiveSet) -> ActiveSet | None:
