@@ -66,8 +66,8 @@ def test_a_readers_own_words_lead_to_the_page(visit):
         "multiclass": "guides/own-data",
         "performance": "reference/benchmarks",
         "speed": "reference/benchmarks",
-        "cross-validation": "guides/scikit-learn",
-        "cross validation": "guides/scikit-learn",
+        "cross-validation": "guides/prediction",
+        "cross validation": "guides/prediction",
         "regularization": "lessons/separation",
         "syllabus": "teaching",
     }
