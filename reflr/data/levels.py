@@ -60,6 +60,11 @@ class Levels:
         np.minimum.at(firsts, self.codes, np.arange(len(self.codes)))
         return firsts[:-1]
 
+    @property
+    def empty(self) -> Indices:
+        """The places among the terms of the dummies that are 0 in every row."""
+        return np.asarray(self.places.start + np.flatnonzero(self.firsts == len(self.codes)))
+
     @cached_property
     def references(self) -> Matrix:
         """The other terms in each level's first row, and then zeros for the rows of no level."""

@@ -21,7 +21,7 @@ from reflr.inference.separation.score_limits import ScoreLimits
 from reflr.numerics.arrays import Floats, Indices, dense, floats
 from reflr.problem import Problem
 
-STACKED_PARAMETERS = 128  # at a time, whose profiles then show as one step of a progress bar,
+STACKED_PARAMETERS = 128  # at a time, so that a progress bar keeps moving,
 STACKED_ENTRIES = 2**17  # or so many that their secants take some tens of megabytes
 KEPT_OBJECTIVES = 4  # infinite estimates that share one may alternate with some that do not
 

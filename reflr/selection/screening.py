@@ -70,8 +70,8 @@ class Screening:
             return None, np.ones_like(no_l1)
         earlier, last = self._last[0], self._last[-1]
         fall = min(last.strength / strength - 1, LARGEST_FALL)
-        ends = ((each.strength, each.theta) for each in (earlier, last))
-        theta, ahead = extrapolated(next(ends), next(ends), strength, no_l1)
+        ends = (earlier.strength, earlier.theta), (last.strength, last.theta)
+        theta, ahead = extrapolated(*ends, strength, no_l1)
         is_idle = last.shares * (1 + fall) < 1 - fall
         if earlier.strength > last.strength:
             trend = np.maximum(ahead * (last.shares - earlier.shares), 0)

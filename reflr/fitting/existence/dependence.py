@@ -26,8 +26,8 @@ RELATION_ROUNDS = 4  # one to solve, one to weigh the rows, one to refine, and o
 def relations(data: Observations) -> list[Relation]:
     """A basis of the relations among the columns, the intercept's column of ones included."""
     if (levels := data.rows.levels) is not None:
-        empty = levels.places.start + np.flatnonzero(levels.firsts == len(data))
-        return [Relation.of_zeros(j, data.width) for j in empty.tolist()] + _within(levels, data)
+        of_zeros = [Relation.of_zeros(j, data.width) for j in levels.empty.tolist()]
+        return of_zeros + _within(levels, data)
     rows = evenly_spaced(len(data), max(RELATION_ROWS, 4 * data.width))
     if data.rows.is_sparse:  # or most rare columns would look like zeros
         rows = np.union1d(rows, (data.rows.whole() != 0).argmax(axis=0))

@@ -31,8 +31,7 @@ class Relation:
 
     @classmethod
     def of(cls, redundant: int, vector: AnyArray, exact: bool) -> "Relation":
-        places = np.flatnonzero(vector)
-        return cls(redundant, places, vector[places], len(vector), exact)
+        return cls(redundant, *nonzeros_of(vector), len(vector), exact)
 
     @classmethod
     def of_zeros(cls, column: int, width: int) -> "Relation":

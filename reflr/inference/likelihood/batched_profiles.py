@@ -5,9 +5,6 @@ limit's point has a given rise, and a test's has a given value of the parameter.
 answer, and take quasi-Newton steps from the optimum's inverse Hessian, so that one product with the
 rows serves them all. No step is guarded. One that does not settle is left to
 :mod:`~reflr.inference.likelihood.profile`.
-
-See Venzon and Moolgavkar (1988), "A method for computing profile-likelihood-based confidence
-intervals".
 """
 
 from collections.abc import Callable

@@ -31,9 +31,9 @@ MOST_QR_PRODUCTS = 10**9  # rows × parameters²: beyond this, QR of sparse rows
 ENOUGH_ROUNDING_IF_QR_IS_SLOW = 2e-9  # a factor of thousands of levels alone has up to 1e-9
 STALE_AFTER = 0.05  # a change in the scores up to which a factor still gains a digit a step
 LEAST_DAMPING = 1e-10  # separated rows may have no curvature left, and H then no inverse
+MORE_DAMPING = 1e6  # the factor by which it grows, until H has one
 STACKED_ROWS = 2**11  # at a time, for a stack of points,
 CACHED_SCORES = 2**16  # and so many points that their scores stay in cache
-MORE_DAMPING = 1e6  # the factor by which it grows, until H has one
 
 
 @dataclass(frozen=True)

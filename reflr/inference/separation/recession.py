@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from reflr.data.dense import DenseRows
 from reflr.data.observations import Observations
+from reflr.data.sparse import SparseRows
 from reflr.fitting.existence.dependence import relations
 from reflr.fitting.existence.separation import independent_columns, separated_rows
 from reflr.fitting.existence.witnesses import Relation, as_rows, margin_signs
@@ -129,10 +130,8 @@ def _line(M: Matrix, k: int) -> tuple[Indices, Floats]:
 
 
 def _largest(M: Matrix) -> Floats:
-    """In each column of a matrix with no negative entry."""
-    M, largest = sparse.csr_array(M), np.zeros(M.shape[1])
-    np.maximum.at(largest, M.indices, M.data)
-    return largest
+    """The size of the largest entry in each column."""
+    return SparseRows(sparse.csr_array(M), intercept=False).largest()
 
 
 def _distinct_rows(M: Matrix) -> tuple[Matrix, Indices]:

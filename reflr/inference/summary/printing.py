@@ -202,8 +202,10 @@ def _intervals(table: Coefficients) -> str:
 
 
 def _only(table: Coefficients) -> str:
-    names = [repr(table.names[j]) for j in table._profiled]
-    return f" for {listing(names)}, and Wald's for the rest" * (0 < len(names) < len(table.names))
+    if len(table._profiled) in (0, len(table.names)):
+        return ""
+    names = listing([repr(table.names[j]) for j in table._profiled])
+    return f" for {names}, and Wald's for the rest"
 
 
 def _fit(table: Coefficients) -> list[str]:

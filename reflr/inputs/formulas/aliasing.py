@@ -160,7 +160,7 @@ def _is_plainly_independent(levels: Levels) -> bool:
         evenly_spaced(rows, count), np.flatnonzero(levels.codes == len(levels))[:count]
     )
     is_determined = _determined(levels.contrasts(some), intercept=False)[0][1:]
-    return bool(levels.firsts.max() < rows and not is_determined.any())
+    return not (len(levels.empty) or is_determined.any())
 
 
 @np.errstate(all="ignore")
@@ -168,7 +168,7 @@ def _beside(levels: Levels, X: Matrix, may_go: Mask) -> tuple[Indices, Matrix, F
     """The same where many levels are eliminated, so that only the other terms need a search."""
     columns, kept = X.shape[1], len(levels.others)
     found, shares, _ = _aliased(levels.contrasts(), False, np.ones(kept, bool))
-    empty = levels.places.start + np.flatnonzero(levels.firsts == X.shape[0])
+    empty = levels.empty
     if not len(found) + len(empty):
         return found, shares, np.zeros(0)
     inner = -dense(shares)
