@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from reflr.data.rows import BLOCK_ENTRIES, SUMMED_ROWS, Block, Result, Rows, Survey
-from reflr.numerics.arrays import Floats, Indices, Mask, evenly_spaced, floats, spans
+from reflr.numerics.arrays import Floats, Indices, Mask, evenly_spaced, floats, spans, tiles
 from reflr.numerics.compensated import split_dot, split_sum
 
 EXACT_ENTRIES = 2**14  # the many temporaries of an exact product must all stay in cache
+SQUARED_BYTES = 2**18  # squares that leave this core's cache take four times as long
 KEPT_ENTRIES = 2**22  # up to 32 MB, rescaled columns are kept and not made anew for each pass
 SURVEYED_ROWS = 101  # quartiles that only choose units need no more
 
@@ -27,7 +28,10 @@ class DenseBlock(Block):
     scratch: Floats | None = None
 
     def sums_of_squares(self, r: Floats) -> Floats:
-        return replace(self, X=np.square(self.X, out=self.scratch)).sums(r)
+        sums = np.zeros((len(r), self.X.shape[1]))
+        for rows, columns in tiles(self.X, SQUARED_BYTES // self.X.itemsize):
+            sums[:, columns] += r[:, rows] @ np.square(self.X[rows, columns])
+        return self._ending_in(sums, r.sum(axis=1))
 
     def pairwise_sums(self, r: Floats) -> list[Floats]:
         rows, columns = self.X.shape
@@ -168,13 +172,13 @@ def dense_copies(
     rows: Rows, centre: Floats, dtype: Any, count: int
 ) -> Iterator[tuple[slice, Block]]:
     """:meth:`Rows.centred` as dense blocks."""
-    # Reusing the copy, and spelling out the centre for every row, saves a fifth of the time.
+    # Reusing the copy, and spelling out the centre along its memory, saves a fifth of the time.
     stretches = rows.spans(count)
     shape = max((span.stop - span.start for span in stretches), default=0), rows.width
     is_by_column = not rows.is_sparse and rows.X.flags.fnc
     order: Any = "F" if is_by_column else "C"
-    copy, centres, scratch = (np.empty(shape, dtype, order) for _ in range(3))
-    centres[:] = centre
+    copy, scratch = np.empty(shape, dtype, order), np.empty(shape, dtype, order)
+    centres = np.tile(centre.astype(dtype), (1 if is_by_column else len(copy), 1))
     for span in stretches:
         A = copy[: span.stop - span.start]
         A[:, : rows.columns] = rows.features(span)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reflr.fitting.accuracy.tolerance import ErrorBound
+from reflr.fitting.curvature.hessian import EarlierHessian
 from reflr.fitting.curvature.protocol import Curvature
 from reflr.fitting.objective import Objective, Point, Scores
 from reflr.numerics.arrays import AnyArray, Floats, floats
@@ -21,6 +22,7 @@ class Start:
         theta: The best parameters so far, in scaled units.
         is_warm: Whether they are known to be near the optimum.
         curvature: That of the last run of Newton's method.
+        earlier: A Hessian that was made on the way to ``theta``.
         tried: How many of the strategies have had their turn.
     """
 
@@ -29,6 +31,7 @@ class Start:
     is_warm: bool
     bound: ErrorBound = field(default_factory=ErrorBound)
     curvature: Curvature | None = None
+    earlier: EarlierHessian | None = None
     tried: int = 0
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from reflr.fitting.accuracy.tolerance import ErrorBound, is_tiny
 from reflr.fitting.curvature.by_factor import ByFactor
 from reflr.fitting.curvature.factor import FAR
-from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.curvature.hessian import EarlierHessian, Method
 from reflr.fitting.curvature.newton_cg import ByProducts
 from reflr.fitting.curvature.preconditioners import Jacobi, stronger_preconditioner
 from reflr.fitting.curvature.products import products_suit
@@ -69,7 +69,11 @@ def _cholesky(start: Start) -> Solution | None:
     if came_near or not _has_matrix(objective):
         return None
     if start.is_warm:
-        return _newton(ByFactor(objective, Method.CHOLESKY_32), start)
+        curvature = ByFactor(objective, Method.CHOLESKY_32)
+        point = curvature.point_at(start.theta)
+        if start.earlier:
+            curvature.reuse(start.earlier, point)
+        return _newton(curvature, start, point)
     point, factor = cold_start(objective)
     return _newton(ByFactor(objective, Method.CHOLESKY_32, factor), start, point)
 
@@ -102,12 +106,15 @@ STRATEGIES: tuple[Callable[[Start], Solution | None], ...] = (
 """Each returns ``None`` unless it suits the problem and what the one before it found."""
 
 
-def first_solution(objective: Objective, near: Floats | None = None) -> Solution:
+def first_solution(
+    objective: Objective, near: Floats | None = None, earlier: EarlierHessian | None = None
+) -> Solution:
     """That of the first strategy that suits, perhaps from parameters ``near`` the optimum."""
     if near is None and not objective.losses.is_in_memory:
         near = first_solution(objective.on_sample()).theta
     theta = objective.base_rate() if near is None else near
-    return next(_later_solutions(Start(objective=objective, theta=theta, is_warm=near is not None)))
+    start = Start(objective=objective, theta=theta, is_warm=near is not None, earlier=earlier)
+    return next(_later_solutions(start))
 
 
 def solutions(first: Solution) -> Iterator[Solution]:

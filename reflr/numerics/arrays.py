@@ -94,6 +94,14 @@ def spans(rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
+def tiles(X: AnyArray, entries: int) -> list[tuple[slice, slice]]:
+    """Pieces of a matrix, each with about so many entries that lie near each other in memory."""
+    rows, columns = X.shape
+    if X.strides[0] < X.strides[1]:
+        return [(slice(None), span) for span in spans(columns, entries // (rows + 1) + 1)]
+    return [(span, slice(None)) for span in spans(rows, entries // (columns + 1) + 8)]
+
+
 def evenly_spaced(rows: int, count: int) -> Indices:
     """Up to ``count`` distinct row numbers from all over ``rows``, since data may be sorted."""
     count = min(rows, count)

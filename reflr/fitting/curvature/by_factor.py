@@ -6,8 +6,15 @@ import numpy as np
 
 from reflr.fitting.accuracy.by_factor import FactorCheck, NewtonStep
 from reflr.fitting.accuracy.tolerance import ErrorBound
-from reflr.fitting.curvature.factor import FAR, TRUSTED_DRIFT, InverseFactor, damping_at, factorise
-from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.curvature.factor import (
+    FAR,
+    TRUSTED_DRIFT,
+    InverseFactor,
+    damping_at,
+    factorise,
+    inverted,
+)
+from reflr.fitting.curvature.hessian import EarlierHessian, Method
 from reflr.fitting.line import Line
 from reflr.fitting.loss import Precision
 from reflr.fitting.objective import Objective, Point
@@ -62,8 +69,13 @@ class ByFactor:
     def point_at(self, theta: Floats) -> Point:
         return self.objective.at(theta, method=self._method)
 
+    def reuse(self, earlier: EarlierHessian, first: Point) -> None:
+        """Begin with a factor of that Hessian, if it is near enough to the first point's."""
+        if (drift := self.objective.sample.distance(first.z, earlier.z)) <= TRUSTED_DRIFT:
+            self.factor, self.drift = inverted(self.objective, earlier.hessian), drift
+
     def step(self, point: Point, moved: float) -> Floats | None:
-        self.drift += moved
+        self.drift += moved if self._last else 0.0
         if (last := self._last) and moved < FAR:
             s, u = point.theta - last.theta, point.gradient - last.gradient
             self._secants += [(s, u)] if np.vdot(s, u) > 0 else []

@@ -15,7 +15,7 @@ from reflr.data.dense import DenseBlock
 from reflr.data.rows import Block
 from reflr.fitting.loss import Loss
 from reflr.models.family import Smoothness
-from reflr.numerics.arrays import Floats
+from reflr.numerics.arrays import Floats, Indices, Mask, widened
 from reflr.numerics.factors import stacked_qr
 
 GRAM_ENTRIES = 2**18  # a block of so many and its squares stay in cache
@@ -86,6 +86,37 @@ class Hessian:
             min(self.least_weight, other.least_weight),
             Smoothness(*map(max, self.smoothness, other.smoothness)),
         )
+
+
+@dataclass(frozen=True)
+class EarlierHessian:
+    """An undamped Hessian at the scores ``z``, for the ``free`` entries of a table.
+
+    It holds the Hessian of any fewer parameters, so a later run of Newton's method may reuse it.
+    """
+
+    hessian: Hessian
+    z: Floats
+    free: Mask
+
+    def widened(self, places: Indices, width: int) -> "EarlierHessian":
+        """The same, for a table in which its terms have these places."""
+        return replace(self, free=widened(self.free, places, width))
+
+    def keep(self, places: Indices, free: Mask) -> "EarlierHessian | None":
+        """That of the ``free`` entries of some terms, if it has them all."""
+        wanted = widened(free, places, self.free.shape[1])
+        if (wanted & ~self.free).any() or not self.free[:, places].any(axis=0).all():
+            return None
+        whole, entries = self.hessian, np.flatnonzero(wanted[self.free])
+        terms = np.searchsorted(np.flatnonzero(self.free.any(axis=0)), places)
+        part = replace(
+            whole,
+            matrix=whole.matrix[entries][:, entries],
+            squares=whole.squares[terms],
+            curved_squares=whole.curved_squares[terms],
+        )
+        return EarlierHessian(part, self.z, free)
 
 
 def hessian_of(loss: Loss, z: Floats, method: Method, damping: float = 0.0) -> Hessian:

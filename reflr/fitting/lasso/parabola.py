@@ -23,7 +23,7 @@ class HessianMatrix:
     def __init__(self, objective: Objective, hessian: Hessian) -> None:
         self.predictor = objective.predictor
         self.scaling, self.centre = objective.scaling, objective.scaling.centre
-        self.H = hessian.matrix
+        self.H = hessian.matrix.copy()
         diagonal = self.H.diagonal() * (1 + DIAGONAL_SHARES[hessian.method])
         np.fill_diagonal(self.H, np.where(diagonal > 0, diagonal, 1.0))
         self._factored: tuple[bytes, Times] = b"", partial(np.multiply, 0.0)

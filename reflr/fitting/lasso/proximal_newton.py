@@ -6,12 +6,13 @@ Saunders (2014), "Proximal Newton-type methods for minimizing composite function
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from reflr.data.data import Data
 from reflr.fitting.curvature.factor import TRUSTED_DRIFT, damping_at
-from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.curvature.hessian import EarlierHessian, Method
 from reflr.fitting.curvature.products import HessianProducts, products_suit
 from reflr.fitting.curvature.woodbury import woodbury_fits
 from reflr.fitting.interior_point import interior_start, step_cost
@@ -40,8 +41,19 @@ SLOWEST = 190  # coefficients, which are few enough for a matrix
 SINGLE_STEPS = 8  # after so many, a float32 Hessian is suspected of holding the search back
 
 
-def proposal(objective: Objective, near: Floats | None) -> Floats:
-    """Scaled parameters with nearly the right values, and most likely the right signs.
+class Proposal(NamedTuple):
+    """Scaled parameters, and the last Hessian on the way if the next phase can use it."""
+
+    theta: Floats
+    earlier: EarlierHessian | None = None
+
+    def widened(self, places: Indices, width: int) -> "Proposal":
+        earlier = self.earlier and self.earlier.widened(places, width)
+        return Proposal(widened(self.theta, places, width), earlier)
+
+
+def proposal(objective: Objective, near: Floats | None) -> Proposal:
+    """Parameters with nearly the right values, and most likely the right signs.
 
     Wide data are solved on a *working set*: the active columns, and the worst violators of the KKT
     conditions.
@@ -49,21 +61,21 @@ def proposal(objective: Objective, near: Floats | None) -> Floats:
     objective = objective.rough
     data = objective.data
     if near is None and len(places := _distinct_terms(objective)) < data.width:
-        return widened(proposal(objective.keep(places), None), places, data.width)
+        return proposal(objective.keep(places), None).widened(places, data.width)
     if near is None and not objective.losses.is_in_memory:
-        near = np.nan_to_num(proposal(objective.on_sample(), None))
+        near = np.nan_to_num(proposal(objective.on_sample(), None).theta)
     theta = objective.base_rate() if near is None else near.copy()
     close = LAST_MOVE / max(data.columns, 1)
     if data.rows.is_sparse and products_suit(objective):
         theta, is_settled = accelerated(objective, theta)
         # Along a nearly flat direction those steps creep, and only seem to have settled.
         if is_settled and not has_rare_columns(data, theta):
-            return theta
+            return Proposal(theta)
     if data.columns <= max(FEW_COLUMNS, 2 * int(theta.any(axis=0).sum())):
         if near is None and (subset := subsample(objective)):
-            theta = _minimised(subset.rough, theta, TRUSTED_MOVE)
+            theta = _minimised(subset.rough, theta, TRUSTED_MOVE).theta
         return _minimised(objective, theta, close)
-    is_final = False
+    found, is_final = Proposal(theta), False
     for count in range(MOST_WORKING_SETS):
         active = np.flatnonzero(theta[:, : data.columns].any(axis=0))
         g = objective.at(theta).gradient
@@ -77,8 +89,10 @@ def proposal(objective: Objective, near: Floats | None) -> Floats:
         is_final = 10 * violators < room or count > MOST_WORKING_SETS / 4
         if len(places := data.with_intercept(np.union1d(active, worst))):
             enough = close if is_final else TRUSTED_MOVE
-            theta[:, places] = _minimised(objective.keep(places), theta[:, places], enough)
-    return theta
+            found = _minimised(objective.keep(places), theta[:, places], enough)
+            found = found.widened(places, data.width)
+            theta = found.theta
+    return found
 
 
 def _distinct_terms(objective: Objective) -> Indices:
@@ -94,14 +108,16 @@ def _distinct_terms(objective: Objective) -> Indices:
     return data.with_intercept(np.sort(np.unique(keys[: data.columns], return_index=True)[1]))
 
 
-def _minimised(objective: Objective, theta: Floats, close: float) -> Floats:
+def _minimised(objective: Objective, theta: Floats, close: float) -> Proposal:
     steps = _ProximalSteps(objective, close)
     point = objective.at(theta, method=Method.CHOLESKY_64)
     line = partial(Line, objective, method=Method.CHOLESKY_64)
     for iterate in newton(point, steps, line, MOST_STEPS, TRUSTED_MOVE):
         if steps.is_struggling(iterate.point):
-            return interior_start(objective)
-    return iterate.point.theta
+            return Proposal(interior_start(objective))
+        if steps.is_last and iterate.step is not None:
+            return Proposal(iterate.point.theta + iterate.step, steps.earlier)
+    return Proposal(iterate.point.theta, steps.earlier)
 
 
 def _with_slowest_settled(
@@ -120,14 +136,21 @@ def _with_slowest_settled(
     few = objective.keep(places)
     data = replace(few.data, offset=loss.scores(held)[0])
     few = replace(few, losses=Data(replace(few.sample, data=data)))
-    held[:, places] = _minimised(few, target[:, places], close)
+    held[:, places] = _minimised(few, target[:, places], close).theta
     return held
 
 
 class _ProximalSteps:
-    """Solves for each step, until one has moved no score by more than ``close``."""
+    """Solves for each step, until the next would move no score by more than ``close``.
+
+    Attributes:
+        earlier: The last Hessian that the next phase can use.
+        is_last: Whether the step just given is so sure to be the last that it needs no pass.
+    """
 
     hessian: HessianProducts | HessianMatrix
+    earlier: EarlierHessian | None = None
+    is_last = False
 
     def __init__(self, objective: Objective, close: float) -> None:
         data = objective.data
@@ -173,7 +196,11 @@ class _ProximalSteps:
         # Along a flat direction, rounding alone would keep the steps long.
         if self._progress < LEVEL_STEP * (np.abs(step) @ objective.penalty.l1).sum():
             return None
-        self._shifted = (np.abs(step) * objective.scaling.size * (objective.penalty.l1 > 0)).max()
+        shifted = (np.abs(step) * objective.scaling.size * (objective.penalty.l1 > 0)).max()
+        if (last := max(moved, self._shifted)) < TRUSTED_DRIFT:
+            # The steps shrink by a steady ratio, which foretells the one after this.
+            self.is_last = bool(last * (shifted / self._shifted) ** 2 <= self.close)
+        self._shifted = shifted
         return step if np.isfinite(self._progress) else None
 
     def is_struggling(self, point: Point) -> bool:
@@ -201,7 +228,10 @@ class _ProximalSteps:
         is_single = is_tall and objective.gains_by_float32 and self._count < SINGLE_STEPS
         method = Method.CHOLESKY_32 if is_single and not point.hessian else Method.CHOLESKY_64
         damping = damping_at(point.z, self._progress)
-        return HessianMatrix(objective, objective.hessian(point, method, damping))
+        hessian = objective.hessian(point, method, damping)
+        if objective.losses.is_in_memory and not damping:
+            self.earlier = EarlierHessian(hessian, point.z, objective.predictor.free)
+        return HessianMatrix(objective, hessian)
 
     def _goes_on(self, rounds: int) -> bool:
         """Rounds by products are dear, so there are few."""

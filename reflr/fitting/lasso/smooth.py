@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from reflr.fitting.curvature.hessian import EarlierHessian
 from reflr.fitting.lasso.active_set import CLEAR_FALL, ActiveSet
 from reflr.fitting.lasso.flat import stationary
 from reflr.fitting.lasso.ties import (
@@ -35,6 +36,7 @@ class Solved:
 
     active: ActiveSet
     solution: Solution
+    earlier: EarlierHessian | None
 
     @property
     def scores(self) -> Scores:
@@ -53,20 +55,24 @@ class Solved:
     def with_entered(self, j: int, sign: float) -> "Solved":
         """The same once coefficient ``j`` has had its chance to take this sign."""
         larger = self.active.with_sign(j, sign)
-        found = solve_with_signs(larger, Evidence.ROUGH)
+        found = solve_with_signs(larger, Evidence.ROUGH, self.earlier)
         if found.lacks_any_of(self) and not found.is_below(self):
             return solve_with_signs(larger, Evidence.ACCURATE)
         return found
 
 
-def solve_with_signs(active: ActiveSet, evidence: Evidence) -> Solved:
+def solve_with_signs(
+    active: ActiveSet, evidence: Evidence, earlier: EarlierHessian | None = None
+) -> Solved:
     """Drop coefficients until the optimum of the rest has their signs."""
-    while isinstance(found := _solution_or_smaller(active, evidence), ActiveSet):
+    while isinstance(found := _solution_or_smaller(active, evidence, earlier), ActiveSet):
         active = found
-    return Solved(active.at(found.theta), found)
+    return Solved(active.at(found.theta), found, earlier)
 
 
-def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | ActiveSet:
+def _solution_or_smaller(
+    active: ActiveSet, evidence: Evidence, earlier: EarlierHessian | None
+) -> Solution | ActiveSet:
     """The optimum of the smooth problem, or a smaller set on the way to it."""
     may_tie = not active.objective.data.penalty.has_ridge
     within_rounding = evidence is Evidence.WITHIN_ROUNDING
@@ -81,7 +87,8 @@ def _solution_or_smaller(active: ActiveSet, evidence: Evidence) -> Solution | Ac
     )
     if is_likely and (smaller := without_flat_directions(active, within_rounding)):
         return smaller
-    first = first_solution(active.smooth, active.theta[:, active.places])
+    earlier = earlier and earlier.keep(active.places, active.smooth.predictor.free)
+    first = first_solution(active.smooth, active.theta[:, active.places], earlier)
     may_be_dependent = may_tie and not first.bound.independent
     if may_be_dependent and (smaller := without_dependence(active, within_rounding)):
         return smaller

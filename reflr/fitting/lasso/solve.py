@@ -51,9 +51,10 @@ class Optimum(Solved):
 @np.errstate(all="ignore")
 def optimum(objective: Objective, near: Floats | None = None) -> Optimum:
     """An optimum within ``fit``'s tolerance or, if it is tied up to rounding, within the KKT's."""
-    theta = np.nan_to_num(proposal(objective, near))
+    theta, earlier = proposal(objective, near)
+    theta = np.nan_to_num(theta)
     proposed = ActiveSet(objective, theta, np.sign(theta) * ~objective.predictor.no_l1)
-    found = solve_with_signs(proposed, Evidence.WITHIN_ROUNDING)
+    found = solve_with_signs(proposed, Evidence.WITHIN_ROUNDING, earlier)
     for _ in range(MOST_ACTIVE_SETS):
         kkt, is_level = _conditions(found)
         better, has_equal = _better_set(found, kkt, is_level)
@@ -91,7 +92,7 @@ def _optimum(found: Solved, kkt: Conditions, is_level: bool) -> Optimum:
     moves = kkt.free_moves or (
         () if is_level else free_moves(found.active, kkt.in_doubt, kkt.signs)
     )
-    return Optimum(found.active, found.solution, tuple(moves), is_level)
+    return Optimum(found.active, found.solution, found.earlier, tuple(moves), is_level)
 
 
 def _conditions(found: Solved) -> tuple[Conditions, bool]:

@@ -31,7 +31,7 @@ from tests.support import class_sample
 def proof_from(problem, signs, digits=15):
     """The proof, begun from a set that may be wrong."""
     active, solution = active_set(problem, signs)
-    return proof_of(Optimum(active, solution, (), False), digits)
+    return proof_of(Optimum(active, solution, None, (), False), digits)
 
 
 def proved_signs(proof):
