@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from reflr.errors import InputError
 from reflr.numerics.arrays import Floats, Mask, floats
 from reflr.numerics.formulas import on_floats
+from reflr.sigmoid import log_sigmoid, sigmoid
 from reflr.softmax import log_softmax, softmax
 
 # Past this change in a score nothing cancels, and a probability that underflowed may matter.
@@ -317,7 +318,11 @@ def divergence(z: Floats) -> Callable[[Floats], Floats]:
 
 @on_floats
 def binary_divergence(z: Floats) -> Callable[[Floats], Floats]:
-    """:func:`divergence` for a binary row, whose two classes have the scores 0 and ``z``.
+    r""":func:`divergence` for a binary row, whose two classes have the scores 0 and ``z``.
+
+    With :math:`p` the rarer class's probability and :math:`\delta` that class's gain, it is
+
+    .. math:: \log\bigl(1 + p\,(e^\delta - 1)\bigr) - p\,\delta
 
     Parameters
     ----------
@@ -336,12 +341,17 @@ def binary_divergence(z: Floats) -> Callable[[Floats], Floats]:
     >>> print(reflr.multinomial.binary_divergence(0.0)(np.array(1.0)).round(6))
     0.120115
     """
+    towards_rarer, p = np.where(z > 0, -1.0, 1.0), sigmoid(-np.abs(z))
 
-    def by_class(scores: Floats) -> Floats:
-        return floats(np.moveaxis(np.minimum([-scores, scores], 0), 0, -1))  # less the larger
+    def rise(change: Floats) -> Floats:
+        delta = towards_rarer * change
+        logs = np.asarray(np.log1p(p * np.expm1(delta.clip(max=LARGE_CHANGE))))
+        if (is_large := delta > LARGE_CHANGE).any():
+            exact = np.logaddexp(log_sigmoid(np.abs(z)), log_sigmoid(-np.abs(z)) + delta)
+            logs = np.where(is_large, exact, logs)
+        return floats(logs - p * delta)
 
-    rise = divergence(by_class(z))
-    return lambda change: rise(by_class(change))
+    return rise
 
 
 def _one_hot(y: ArrayLike, like: Floats) -> Mask:

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from reflr.data.rows import BLOCK_ENTRIES, SUMMED_ROWS, Block, Result, Rows, Survey
-from reflr.numerics.arrays import Floats, Indices, Mask, evenly_spaced, floats, spans, tiles
+from reflr.numerics.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    as_slice,
+    evenly_spaced,
+    floats,
+    spans,
+    tiles,
+)
 from reflr.numerics.compensated import split_dot, split_sum
 
 EXACT_ENTRIES = 2**14  # the many temporaries of an exact product must all stay in cache
@@ -93,7 +102,8 @@ class DenseRows(Rows):
         return len(self.X if self.index is None else self.index)
 
     def block(self, span: slice) -> Block:
-        return DenseBlock(self.features(span), self.intercept)
+        which = span if self.index is None else as_slice(self.index[span])
+        return DenseBlock(self._rescaled(self.X[which]), self.intercept)
 
     def centred(self, centre: Floats, dtype: Any, count: int) -> Iterator[tuple[slice, Block]]:
         return dense_copies(self, centre, dtype, count)

@@ -83,6 +83,9 @@ class MatchedRows(Rows):
     def with_terms(self, rows: Rows) -> Rows:
         return self if rows is self.inner else replace(self, inner=rows)
 
+    def largest(self) -> Floats:
+        return self.inner.largest()
+
     def copied(self) -> Rows:
         return self.with_terms(self.inner.copied())
 

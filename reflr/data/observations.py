@@ -1,7 +1,7 @@
 """A problem in the one form that the fit, the verdicts and the proof all read."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class Observations:
 
     def weights(self) -> Floats:
         """The weight of each observation, rounded."""
-        return np.asarray(np.prod([np.ones(len(self)), *self.weight_factors], axis=0))
+        return reduce(np.multiply, self.weight_factors, np.ones(len(self)))
 
     def scores(self, parameters: Floats) -> Floats:
         """At a model's parameters, with one row a score, as the family takes them."""

@@ -21,6 +21,7 @@ from reflr.numerics.arrays import (
     Matrix,
     dense,
     floats,
+    largest_by_column,
     nonzeros_of,
     spans,
     with_ones,
@@ -195,7 +196,7 @@ class Rows(ABC):
 
     def largest(self) -> Floats:
         """The size of the largest entry in each column."""
-        sizes = np.max(self.map(lambda _, block: dense(abs(block.X).max(axis=0)).ravel()), axis=0)
+        sizes = np.max(self.map(lambda _, block: largest_by_column(block.X)), axis=0)
         return np.append(sizes, [1.0] * self.intercept)
 
     def each_column(self, places: Indices) -> Iterator[Floats]:

@@ -10,6 +10,8 @@ from reflr.data.sparse import rows_of
 from reflr.inputs.reading import Checked
 from reflr.numerics.arrays import Floats, floats
 
+SAFE_EXPONENT = 100  # the squares of a column within 2**±100 need no change of units
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -58,7 +60,8 @@ def moments_of(chunk: Checked) -> Moments:
 def _of_columns(rows: Rows, shares: Floats) -> tuple[Floats, Floats]:
     """A constant column's mean is exact, so that its deviation is 0 and chunks agree on it."""
     columns, shift = np.arange(rows.columns), rows.survey().shift
-    units = np.ldexp(1.0, np.frexp(rows.largest()[columns])[1].clip(min=-1000) - 1)
+    exponents = np.frexp(rows.largest()[columns])[1].clip(min=-1000) - 1
+    units = np.ldexp(1.0, exponents * (np.abs(exponents) > SAFE_EXPONENT))
     rows = rows.keep(columns, intercept=False).rescaled(shift, 1 / units)  # no square overflows
     means, squares = rows.total(
         lambda span, block: floats(

@@ -7,7 +7,6 @@ import numpy as np
 
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
-from reflr.likelihood import row_loss
 from reflr.models.family import Rises, Softmax, Words
 from reflr.multinomial import binary_divergence
 from reflr.numerics.arrays import Floats, Indices, floats
@@ -36,7 +35,7 @@ class Binomial(Softmax):
         return np.asarray(z[0] >= 0, np.intp)
 
     def losses(self, z: Floats, y: Floats) -> Floats:
-        return row_loss(z[0], y)
+        return -log_sigmoid((2 * y - 1) * z[0])  # the one term of row_loss that is not 0
 
     def residuals(self, z: Floats, y: Floats) -> Floats:
         return signed_residual(z, 2 * y - 1)

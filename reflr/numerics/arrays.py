@@ -12,6 +12,7 @@ Mask = NDArray[np.bool_]
 AnyArray = NDArray[Any]
 Matrix = Any  # Floats, or a SciPy CSR array
 
+SIDE_BY_SIDE = 64  # rows, which are then long enough for NumPy's inner loop
 EPSILON = float(np.finfo(np.float64).eps)
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
@@ -92,6 +93,23 @@ def read_only(array: _Array) -> _Array:
 def spans(rows: int, size: int) -> list[slice]:
     """Consecutive slices of at most ``size`` rows that cover ``rows``."""
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def largest_by_column(X: Floats) -> Floats:
+    """The largest size in each. NumPy is slow along short rows, so it takes many side by side."""
+    sizes, end = np.abs(X), len(X) // SIDE_BY_SIDE * SIDE_BY_SIDE
+    if not sizes.flags.f_contiguous:
+        folded = sizes[:end].reshape(-1, SIDE_BY_SIDE, X.shape[1]).max(axis=0, initial=0)
+        sizes = np.vstack([folded, sizes[end:]])
+    return floats(sizes.max(axis=0))
+
+
+def as_slice(places: Indices) -> Indices | slice:
+    """A slice if the places are consecutive, since that takes a view and not a copy."""
+    is_run = (
+        len(places) and places[-1] - places[0] == len(places) - 1 and (np.diff(places) == 1).all()
+    )
+    return slice(places[0], places[-1] + 1) if is_run else places
 
 
 def tiles(X: AnyArray, entries: int) -> list[tuple[slice, slice]]:

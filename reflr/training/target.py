@@ -60,14 +60,18 @@ def why_many(problem: Problem, up_to_rounding: bool | None = None) -> str:
     return ("The lasso is tied" if problem.l1 else "The columns are linearly dependent") + how
 
 
-def optima_of(data: Data[Problem], solve: Callable[[Data[Problem]], Model] | None = None) -> Optima:
+def optima_of(
+    data: Data[Problem],
+    solve: Callable[[Data[Problem]], Model] | None = None,
+    near: Floats | None = None,
+) -> Optima:
     """What ``fit`` or ``solve`` finds; if columns are dependent, on those that span the rest.
 
     If there is no optimum at all, it raises ``SeparationError``.
     """
     rows = data.sample.observations
     try:
-        model = solve(data) if solve else fit_from(data, None)
+        model = solve(data) if solve else fit_from(data, near)
         return Optima(model.parameters(data.sample), model.unique, np.zeros((rows.width, 0)))
     except RankDeficientError as error:
         free, names = rows.penalty.unpenalised, data.sample.term_names

@@ -67,6 +67,12 @@ class Comparison:
     def excess_loss(self) -> float:
         return excess_loss(self.intended.data, self.given, self._predicting)[0]
 
+    def excess_loss_of(self, other: Floats) -> float:
+        """That of other parameters, which often turn out to be the given ones."""
+        if np.array_equal(other, self.given):
+            return self.excess_loss
+        return excess_loss(self.intended.data, other, self._predicting)[0]
+
     @property
     def has_digits(self) -> bool:
         return bool(self.digits.min() >= self.wanted)

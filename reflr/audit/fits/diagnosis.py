@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from reflr.audit.fits.comparison import Comparison
-from reflr.audit.fits.measures import excess_loss
 from reflr.audit.fits.search import Explanation, Search
 from reflr.audit.fits.stopping_rules import DEFAULT_TOLERANCE, Stop, gradient_is_within
 from reflr.display import counted
@@ -36,7 +35,7 @@ def diagnose(found: Comparison, stop: Stop) -> Explanation:
     intended, given, optimum, digits = found.intended, found.given, found.optimum, found.wanted
     if np.isfinite(given).all() and not intended.is_a_model(given):
         rounded = _as_rounded(given, optimum)
-        return rounded or Search(intended, given, optimum).explanation() or OUT_OF_ORDER
+        return rounded or Search(found, given).explanation() or OUT_OF_ORDER
     if not np.isfinite(found.excess_loss):
         return NOT_FINITE
     if intended.problem.l1 and _is_shifted(found):
@@ -58,11 +57,11 @@ def diagnose(found: Comparison, stop: Stop) -> Explanation:
         is_slight = found.digits.min() >= DRIFT_DIGITS
         return recorded if recorded and is_slight else Explanation("classes shifted", shifted)
     if not intended.coefficients(given).all():  # centring would hide a lasso's zeros
-        other = Search(intended, given, optimum).explanation()
+        other = Search(found, given).explanation()
         if other and other.implied_l1:
             return other
     why = _of_centred(found, centred, stop)
-    if excess_loss(intended.data, centred, optimum)[0] > found.excess_loss / 2:
+    if found.excess_loss_of(centred) > found.excess_loss / 2:
         return why
     drifted = recorded or (
         not stop.tolerance and gradient_is_within(DEFAULT_TOLERANCE, intended, given)
@@ -88,7 +87,7 @@ def _of_centred(found: Comparison, centred: Floats, stop: Stop) -> Explanation:
     recorded = _recorded_stop(found, centred, stop)
     if not found.intended.columns:  # an intercept alone is too little evidence for another problem
         return recorded or UNEXPLAINED
-    other = Search(found.intended, centred, found.optimum).explanation()
+    other = Search(found, centred).explanation()
     if other and other.may_be_unfinished and recorded:
         detail = f"{recorded.detail} Then audit again, to rule out another problem. {other.detail}"
         return replace(recorded, detail=detail, may_be_loose=False)

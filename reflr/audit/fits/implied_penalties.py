@@ -1,37 +1,28 @@
 """What the loss's derivatives at given parameters imply: a penalty, and a way downhill."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from reflr.audit.fits.measures import residuals
-from reflr.data.rows import BLOCK_ENTRIES
-from reflr.limits import MOST_CERTIFIED_PARAMETERS
 from reflr.numerics.arrays import Floats, floats
 from reflr.numerics.factors import cholesky, triangles_solve
 from reflr.optimizers.subroutines import solve
-from reflr.problem import Problem
 
 REFINEMENTS = 3  # the metric depends on the ridge that is being sought, but only weakly
 STEP_LENGTHS = np.array([[1], [1 / 4], [1 / 32]])  # far from an optimum, Newton's step is too long
 CLEAR_PIVOT = 1e-6  # of its diagonal entry: with a smaller one, the Hessian may be singular
+SUM_ROUNDING = 1e-12  # of the terms of a sum: a smaller total may be 0
 DAMPING = 1e-10  # of the Hessian's diagonal: enough to solve where classes or columns are dependent
 
 
-def derivatives_of(given: Floats, chunk: Problem) -> Floats:
-    """The gradient of one chunk's loss and, in the rows below, its Hessian if that is small."""
-    data = chunk.observations
-    z, weights = data.scores(given), data.weights()
-    gradient = data.rows.sums(residuals(data, z)).reshape(1, -1)
-    if len(given) > MOST_CERTIFIED_PARAMETERS:
-        return gradient
-    hessian, free = np.zeros((len(given), len(given))), np.ones((len(z), data.width), bool)
-    count = max(BLOCK_ENTRIES // len(given), len(given))
-    for span, block in data.rows.centred(np.zeros(data.width), np.float64, count):
-        W = data.family.curvature(z[:, span], data.y[span], weights[span], np.zeros(()))
-        hessian += W.gram(block, free)
-    return np.vstack([gradient, hessian])
+class Tried(NamedTuple):
+    """A step, the loss's rise above its tangent there, and the total weight."""
+
+    step: Floats
+    rise: float
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -39,9 +30,10 @@ class Stationarity:
     """The KKT conditions g + l2 w + l1 sign(w) = 0 at ``given``, as equations for l2 and l1.
 
     Attributes:
-        derivatives: :func:`derivatives_of`, summed over the chunks.
+        derivatives: The loss's gradient and, in any rows below, its Hessian.
         units: A row for l2 and one for l1, with what multiplies it in each parameter.
         l2, l1: The problem's own strengths.
+        tried: The steps so far. Problems that differ only in their penalties share this list.
     """
 
     given: Floats
@@ -49,20 +41,26 @@ class Stationarity:
     units: Floats
     l2: float
     l1: float
+    tried: list[Tried] = field(default_factory=list)
 
     def of(self, given: Floats, penalty: tuple[float, float] | None) -> "Stationarity":
         """At parameters with the same probabilities, perhaps under another ``l2`` and ``l1``."""
         l2, l1 = penalty or (self.l2, self.l1)
         return replace(self, given=given, l2=l2, l1=l1)
 
-    def penalties(self, points: Floats) -> Floats:
-        """The problem's own, at each row of parameters."""
-        penalised = self.units[1] > 0
-        sizes, (l2, l1) = np.abs(points[:, penalised]), self.units[:, penalised]
-        return floats(((self.l2 * l2 / 2 * sizes + self.l1 * l1) * sizes).sum(axis=1))
+    def least_excess(self) -> float:
+        """The most that the mean objective falls by any step that was tried."""
+        if not self.tried:
+            return 0.0
+        steps, rises, weights = map(np.array, zip(*self.tried, strict=True))
+        w, l2, l1 = self.given, self.l2 * self.units[0], self.l1 * self.units[1]
+        of_lasso = np.where(w * (w + steps) > 0, np.sign(w) * steps, abs(w + steps) - abs(w))
+        terms = np.array([self.derivatives[0] * steps, l2 * steps * (w + steps / 2), l1 * of_lasso])
+        changes = rises + (terms + SUM_ROUNDING * np.abs(terms)).sum(axis=(0, 2))
+        return float(np.fmax.reduce(-changes / weights, initial=0))
 
     def downhill(self) -> Floats:
-        """Points whose objective may be lower: 0, and some along Newton's step in one orthant."""
+        """Points whose objective may be lower: some along Newton's step in one orthant, and 0."""
         w, l2, l1 = self.given, self.l2 * self.units[0], self.l1 * self.units[1]
         g = self.derivatives[0] + l2 * w
         g += np.where(w, l1 * np.sign(w), -g.clip(-l1, l1))
@@ -74,7 +72,15 @@ class Stationarity:
                 step[moves] = -triangles_solve(cholesky(H), g[moves])
         points = w + STEP_LENGTHS * step
         points[(points * np.where(w, w, -g) < 0) & (l1 > 0)] = 0
-        return np.vstack([0 * w, points])
+        return np.vstack([points, 0 * w])
+
+    def best_multiple(self) -> Floats:
+        """The multiple of ``given`` with the least objective, by one Newton step if H is known."""
+        w, l2, l1 = self.given, self.l2 * self.units[0], self.l1 * self.units[1]
+        if len(self.derivatives) == 1:
+            return w
+        slope = (self.derivatives[0] + l2 * w + l1 * np.sign(w)) @ w
+        return floats(w * (1 - slope / (w @ (self.derivatives[1:] @ w + l2 * w))))
 
     def strength(self, share: float) -> float:
         """The strength at which a penalty with this share of L1 best meets them."""

@@ -46,5 +46,5 @@ def _slopes(given: Floats, direction: Floats, chunk: Problem) -> tuple[Indices, 
     """The numbers of the rows that take part, and the slope of each one's loss."""
     data = chunk.observations
     slopes = (residuals(data, data.scores(given)) * data.rows.times(direction)).sum(axis=0)
-    rows, places = np.unique(data.sources(), return_inverse=True)
-    return chunk.first_row + rows, floats(np.bincount(places, slopes))
+    rows = np.flatnonzero(np.bincount(sources := data.sources()))
+    return chunk.first_row + rows, floats(np.bincount(sources, slopes)[rows])

@@ -44,6 +44,7 @@ class MistakenProblem:
         difference: How it differs from the intended one, in words that follow "the optimum".
         given: The parameters in its terms.
         change: What it makes of a chunk of the intended problem.
+        restated: A further change that leaves the loss as it is, and that only a fit needs.
         penalty: Its ``l2`` and ``l1``, if those differ.
         factors: Its penalty factors and standard deviations, if those differ.
         optimum: Its optimum, if that is known without a fit.
@@ -56,6 +57,7 @@ class MistakenProblem:
     difference: str
     given: Floats
     change: Callable[[Problem], Problem] = lambda chunk: chunk
+    restated: Callable[[Problem], Problem] = lambda chunk: chunk
     penalty: tuple[float, float] | None = None
     factors: PenaltyFactors | None = None
     optimum: Floats | None = None
@@ -66,7 +68,7 @@ class MistakenProblem:
 
     def of_data(self, data: Data[Problem]) -> Data[Problem]:
         changed = data.reweighted(self.change) if self.reweights else data.map(self.change)
-        return changed.map(self._penalised)
+        return changed.map(self.restated).map(self._penalised)
 
     def _penalised(self, chunk: Problem) -> Problem:
         if self.factors:
@@ -184,7 +186,9 @@ def _intercept_penalised(intended: Intended, given: Floats, optimum: Floats) -> 
     if problem.multinomial and problem.l1:  # they were centred as they were read
         table[:, -1] = _cheapest_shift(table[:, -1], problem.l2, problem.l1)
     said = "with the intercept penalised like a coefficient"
-    yield MistakenProblem(said, table.ravel(), with_penalised_intercept, keeps_intercept=False)
+    yield MistakenProblem(
+        said, table.ravel(), restated=with_penalised_intercept, keeps_intercept=False
+    )
 
 
 def _intercept_first(intended: Intended, given: Floats, optimum: Floats) -> Forms:
@@ -222,29 +226,35 @@ def _class_weights(intended: Intended, given: Floats, optimum: Floats) -> Forms:
 
 
 def _standardised_columns(intended: Intended, given: Floats, optimum: Floats) -> Forms:
-    """Tools differ in whether they centre, whether the deviation is weighted, and its divisor."""
+    """Tools differ in whether they centre, whether the deviation is weighted, and its divisor.
+
+    Each is restated in the columns' own units, where the deviations are factors of the penalty.
+    """
     problem, bases = intended.problem, [intended.moments]
     if not intended.moments.deviations.any():  # centred, constants are 0, and any numbers fit them
         return
-    raw = replace(problem.factors, deviations=None)
+    raw, rows = replace(problem.factors, deviations=None), intended.data.sample.observations.rows
     if problem.standardize:
         yield MistakenProblem("with the penalty acting on raw columns", given, factors=raw)
-    in_units = partial(MistakenProblem, factors=raw)
     if problem.sample_weight is not None:
         bases.append(intended.data.reduce(_unweighted_moments, weightless=True))
     for moments in bases:
         for correction in (1.0, np.sqrt(intended.rows / (intended.rows - 1))):
             scale = np.where(moments.deviations > 0, moments.deviations * correction, 1)
-            if not problem.in_memory.observations.rows.is_sparse:
-                said = "on standardised columns, and in those units"
-                yield in_units(said, given, partial(_standardised, moments.means, scale))
-            scaled = partial(_standardised, None, scale)
-            yield in_units("on scaled columns, and in those units", given, scaled)
-            rescaled = intended.table(given) * np.append(scale, [1.0] * intended.intercepts)
+            form = partial(MistakenProblem, factors=replace(raw, deviations=scale))
+            table = intended.table(given) / np.append(scale, [1.0] * intended.intercepts)
+            said = "on standardised columns, and in those units"
+            if not rows.is_sparse and rows.intercepts:
+                lost = table[:, : rows.columns] @ moments.means
+                moved = np.outer(lost, np.r_[np.zeros(rows.columns), rows.constant])
+                yield form(said, (table - moved).ravel())
+            elif not rows.is_sparse:
+                yield form(said, table.ravel(), partial(_less, moments.means))
+            yield form("on scaled columns, and in those units", table.ravel())
             said = "with the penalty acting on standardised columns, as in glmnet"
             if problem.standardize:
                 said = "with standard deviations that have other weights, or another divisor"
-            yield in_units(said, rescaled.ravel(), scaled)
+            yield form(said, given)
 
 
 def _factors_ignored(intended: Intended, given: Floats, optimum: Floats) -> Forms:
@@ -393,12 +403,10 @@ def _only_balances(intended: Intended) -> bool:
     return may_balance and bool(intended.data.reduce(agrees, operator.and_))
 
 
-def _standardised(means: Floats | None, scale: Floats, chunk: Problem) -> Problem:
-    X = chunk.observations.rows.matrix()
-    X = X / scale if means is None else np.nan_to_num(X - means) / scale
-    return _with(
-        chunk, rows=chunk.observations.rows.with_features(rows_of(matrix(X), chunk.intercept))
-    )
+def _less(means: Floats, chunk: Problem) -> Problem:
+    rows = chunk.observations.rows
+    X = matrix(np.nan_to_num(rows.matrix() - means))
+    return _with(chunk, rows=rows.with_features(rows_of(X, chunk.intercept)))
 
 
 def _against_the_rest(k: int, chunk: Problem) -> Problem:

@@ -97,10 +97,14 @@ def _by_score(chunk: Problem, optimum: Floats, error: Floats) -> _Predictions:
     sizes = np.abs(optimum).reshape(-1, data.width).max(axis=0, keepdims=True)
     terms = np.hstack(data.rows.map(lambda _, block: block.mapped(abs).times(sizes)))
     if isinstance(family, Softmax):
-        logarithms = family.log_probabilities
+        logarithms, likeliest = family.log_probabilities, family.likeliest
 
         def outscored(theirs: Floats) -> Mask:
-            return is_overruled(logarithms(theirs), logarithms(z))
+            differs: Mask = (likeliest(theirs) != likeliest(z)) | ~np.isfinite(theirs).all(axis=0)
+            differs[differs] = is_overruled(
+                logarithms(theirs[:, differs]), logarithms(z[:, differs])
+            )
+            return differs
 
         return _Predictions(data.sources(), z, change, terms, family.probabilities, outscored)
     sets = Sets(data.y)

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from reflr.audit.fits import mistaken_penalties as penalties
-from reflr.audit.fits.implied_penalties import Stationarity, derivatives_of
+from reflr.audit.fits.comparison import Comparison
+from reflr.audit.fits.implied_penalties import Stationarity, Tried
 from reflr.audit.fits.intended import Intended
 from reflr.audit.fits.measures import excess_loss, loss_of, penalty_of
 from reflr.audit.fits.mistaken_penalties import HANDICAP
@@ -24,9 +25,10 @@ from reflr.audit.fits.mistaken_problems import (
     MistakenProblem,
     mistaken_problems,
 )
+from reflr.audit.fits.shared_passes import Request, derivatives_at, rises_at
 from reflr.errors import ReflrError
 from reflr.models import Softmax
-from reflr.numerics.arrays import Floats, floats
+from reflr.numerics.arrays import Floats
 from reflr.problem import Problem
 from reflr.training.target import optima_of
 
@@ -36,7 +38,6 @@ EXACT = 1e-9  # a smaller share of the excess loss than this is rounding
 EXACT_LOSS = 1e-12  # and a mean excess loss of this size leaves the scores some six digits
 PENALTY_SHARE = 1e-3  # as a slip's share: an unfinished fit looks shrunk, much as by a penalty
 MOST_LEFT = 0.1  # of the null model's loss: of a vast excess, any change of units removes most
-SUM_ROUNDING = 1e-13  # of an objective: two values that differ by less may be equal
 
 Trial = tuple[MistakenProblem, float]  # with the mean excess loss that it leaves
 Candidate = tuple[MistakenProblem, Stationarity]
@@ -62,9 +63,16 @@ class Explanation:
 class Search:
     """For the problem that ``given`` solves. Every loss here is a mean over the total weight."""
 
-    intended: Intended
+    found: Comparison
     given: Floats
-    optimum: Floats
+
+    @property
+    def intended(self) -> Intended:
+        return self.found.intended
+
+    @property
+    def optimum(self) -> Floats:
+        return self.found.optimum
 
     @np.errstate(all="ignore")
     def explanation(self) -> Explanation | None:
@@ -74,7 +82,7 @@ class Search:
             forms = [*mistaken_problems(intended, given, self.optimum)]
             found = self._best(self._with_derivatives(forms), None) if forms else None
             return found and self._in_words(*found)
-        ((_, at),) = self._with_derivatives([MistakenProblem("", given)])
+        at = self._at_given
         mixes = [(each, at) for each in penalties.usual_mixes(intended, given)]
         others = [*penalties.other_strengths(intended, at), *penalties.fitted_mixes(intended, at)]
         best = self._best([*mixes, *((each, at) for each in others)], None)
@@ -92,8 +100,29 @@ class Search:
         """Thresholds that are out of order would make it infinite, so they count as sorted."""
         given = self.intended.table(self.given).copy()
         given[:, self.intended.columns :].sort()
-        excess, weight = excess_loss(self.intended.data, given.ravel(), self.optimum)
-        return excess / weight
+        return self.found.excess_loss_of(given.ravel()) / self.intended.moments.weight
+
+    @cached_property
+    def _at_given(self) -> Stationarity:
+        """Only a strength that is fitted to rough numbers needs the Hessian of all the rows."""
+        return self._with_derivatives([MistakenProblem("", self.given)], self._is_near)[0][1]
+
+    @cached_property
+    def _is_near(self) -> bool:
+        """Whether a solver at its default tolerance might stop here."""
+        return self._excess <= self._converged and self.intended.is_a_model(self.given)
+
+    @cached_property
+    def _beyond_a_stop(self) -> float:
+        """The excess that an early stop does not account for.
+
+        A solver sets out from 0, so it may stop at nearly a multiple of the optimum. Where the
+        columns are alike and unrelated, that is also nearly the optimum of some stronger ridge.
+        """
+        if not self._is_near:
+            return self._excess
+        rest = self.found.excess_loss_of(self._at_given.best_multiple())
+        return float(np.fmin(rest / self.intended.moments.weight, self._excess))
 
     @cached_property
     def _converged(self) -> float:
@@ -106,7 +135,8 @@ class Search:
         share = SLIPS[mistaken.cause].share if mistaken.cause in SLIPS else PENALTY_SHARE
         share = max(share, LOOSE_SHARE) if left <= self._converged else share
         null_loss = self.intended.null_loss / self.intended.moments.weight
-        most = min(share * self._excess / mistaken.handicap, MOST_LEFT * null_loss)
+        excess = self._excess if mistaken.handicap == 1 else self._beyond_a_stop
+        most = min(share * excess / mistaken.handicap, MOST_LEFT * null_loss)
         rank = max(left, EXACT * self._excess) * mistaken.handicap
         return float(f"{rank:.6g}") if left <= most else np.inf  # so that rounding breaks no tie
 
@@ -116,7 +146,11 @@ class Search:
         Of two that do equally well, the earlier wins.
         """
         to_beat = (self._rank(*best) if best else np.inf, -1)
-        bounds = [(self._rank(*bound), k) for k, bound in enumerate(self._bounds(candidates))]
+        bounds = [(0.0, k) for k in range(len(candidates))]
+        for further in (None, slice(1), slice(1, None)):  # Newton's whole step rules most out
+            found = self._bounds([candidates[k] for _, k in bounds], further)
+            bounds = [(self._rank(*x), k) for x, (_, k) in zip(found, bounds, strict=True)]
+            bounds = [bound for bound in bounds if bound < to_beat]
         for least, k in sorted(bounds):
             if (least, k) < to_beat:
                 trial = candidates[k][0], self._left(candidates[k][0])
@@ -127,23 +161,29 @@ class Search:
     def _left(self, mistaken: MistakenProblem) -> float:
         """The excess loss in that problem, or ∞ if it has no optimum or has lost a class."""
         with suppress(ReflrError):
-            data = mistaken.of_data(self.intended.data)
+            data, given = mistaken.of_data(self.intended.data), mistaken.given
             if _classes_in(data.sample) == len(self.intended.problem.classes):
-                optimum = optima_of(data).one if mistaken.optimum is None else mistaken.optimum
-                excess, weight = excess_loss(data, mistaken.given, optimum)
+                known = mistaken.optimum
+                optimum = optima_of(data, near=given).one if known is None else known
+                excess, weight = excess_loss(data, given, optimum)
                 return excess / weight
         return np.inf
 
-    def _bounds(self, candidates: list[Candidate]) -> Iterator[Trial]:
-        """A lower bound on each excess loss, from one pass: F(given) − F(v), for a few points v."""
+    def _bounds(self, candidates: list[Candidate], further: slice | None) -> Iterator[Trial]:
+        """A lower bound on each excess loss: F(given) − F(v), for the best point v tried so far.
+
+        One pass first tries some ``further`` points downhill.
+        """
         kkt = [at.of(mistaken.given, mistaken.penalty) for mistaken, at in candidates]
-        points = [np.array([each.given, *each.downhill()]) for each in kkt]
         problems = [mistaken for mistaken, _ in candidates]
-        totals = self._totals(problems, [partial(_weight_and_losses, each) for each in points])
-        for mistaken, at, tried, sums in zip(problems, kkt, points, totals, strict=True):
-            values = sums[1:] + at.penalties(tried)
-            least = ((1 - SUM_ROUNDING) * values[0] - np.fmin.reduce(values)) / sums[0]
-            yield mistaken, least if least > 0 and mistaken.optimum is None else 0.0
+        if further and candidates:
+            steps = [tuple(at.downhill()[further] - at.given) for at in kkt]
+            totals = self._totals(rises_at, problems, steps)
+            for at, own, (weight, *rises) in zip(kkt, steps, totals, strict=True):
+                at.tried.extend(Tried(*each, weight) for each in zip(own, rises, strict=True))
+        for mistaken, at in zip(problems, kkt, strict=True):
+            is_its_own = mistaken.optimum is None or mistaken.optimum is self.optimum
+            yield mistaken, at.least_excess() if is_its_own else 0.0
 
     def _with_a_second_slip(self, firsts: list[Candidate]) -> Iterator[Candidate]:
         """Each with one of the usual slips in the penalty's strength on top."""
@@ -153,9 +193,12 @@ class Search:
             for both in penalties.at_usual_strength(self.intended, first, at):
                 yield both if is_one_slip else replace(both, handicap=HANDICAP), at
 
-    def _with_derivatives(self, problems: list[MistakenProblem]) -> list[Candidate]:
+    def _with_derivatives(
+        self, problems: list[MistakenProblem], is_sampled: bool = True
+    ) -> list[Candidate]:
         intended, candidates = self.intended, []
-        totals = self._totals(problems, [partial(derivatives_of, each.given) for each in problems])
+        measure = partial(derivatives_at, is_sampled=is_sampled)
+        totals = self._totals(measure, problems, [()] * len(problems))
         for mistaken, sums in zip(problems, totals, strict=True):
             factors = mistaken.factors or intended.problem.factors
             scores = len(intended.table(self.given))
@@ -168,13 +211,18 @@ class Search:
         return candidates
 
     def _totals(
-        self, problems: list[MistakenProblem], functions: list[Callable[[Problem], Floats]]
+        self,
+        measure: Callable[[list[Request]], list[Floats]],
+        problems: list[MistakenProblem],
+        steps: list[tuple[Floats, ...]],
     ) -> list[Floats]:
-        """One pass for all: each function, summed over the chunks of its own problem."""
+        """One pass for all: a measure of each problem, at its parameters and with these steps."""
 
         def of_chunk(chunk: Problem) -> list[Any]:
-            pairs = zip(functions, (each.change(chunk) for each in problems), strict=True)
-            return [function(each) if len(each.observations) else 0 for function, each in pairs]
+            pairs = zip(problems, steps, strict=True)
+            requests = [Request(x.change(chunk).observations, x.given, own) for x, own in pairs]
+            found = iter(measure([each for each in requests if len(each.data)]))
+            return [next(found) if len(each.data) else 0 for each in requests]
 
         data = self.intended.data
         return list(data.reduce(of_chunk, lambda a, b: [*map(np.add, a, b)], weightless=True))
@@ -196,8 +244,5 @@ class Search:
 
 def _classes_in(chunk: Problem) -> int:
     data = chunk.observations
-    return len(np.unique(data.y if isinstance(data.family, Softmax) else chunk.y[data.sources()]))
-
-
-def _weight_and_losses(points: Floats, chunk: Problem) -> Floats:
-    return floats([chunk.observations.weights().sum(), *(loss_of(each, chunk) for each in points)])
+    y = data.y if isinstance(data.family, Softmax) else chunk.y[data.sources()]
+    return int(np.count_nonzero(np.bincount(y.astype(np.intp))))

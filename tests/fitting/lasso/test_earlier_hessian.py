@@ -22,7 +22,7 @@ PROBLEMS = {
     "classes": Problem(X, LEVELS, l1=8.0, l2=1.0, multinomial=True),
     "ordinal": Problem(X, LEVELS, l1=20.0, ordinal=True),
     "matched": Problem(X, Y, l1=12.0, matched=np.arange(300) // 5),
-    "working sets": Problem(*sample(1, 100, 400), l1=6.0),
+    "working sets": Problem(np.c_[X, np.random.default_rng(1).normal(size=(300, 400))], Y, l1=18.0),
 }
 
 
