@@ -21,6 +21,7 @@ from reflr.fitting.curvature.row_span import has_row_span, row_span
 from reflr.fitting.curvature.woodbury import InverseRoot, capped, has_few_rows, woodbury_fits
 from reflr.fitting.loss import distance
 from reflr.fitting.objective import Objective, Scores
+from reflr.models import Softmax
 from reflr.numerics.arrays import Floats, floats
 from reflr.numerics.factors import shifted_cholesky, triangles_solve
 from reflr.numerics.line_search import WholeStep
@@ -39,6 +40,12 @@ ZEROING_RISE = 1e-3  # of the objective: if the zeros add more, many of them are
 MOST_STEPS = 160  # real tables took 15 to 50, and the worst 75
 PATIENCE = 8  # steps with no gain, once μ is small: rounding has then led them astray
 LOST_PIVOT = 1e-12  # of its diagonal entry: the matrix's rounding then begins to slow the steps
+
+
+def has_interior(objective: Objective) -> bool:
+    """Whether the method applies. It holds a probability for every row and class."""
+    is_dense = objective.losses.is_in_memory and not objective.data.rows.is_sparse
+    return is_dense and isinstance(objective.family, Softmax)
 
 
 def interior_start(objective: Objective) -> Floats:

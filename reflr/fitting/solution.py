@@ -22,6 +22,7 @@ class Start:
         theta: The best parameters so far, in scaled units.
         is_warm: Whether they are known to be near the optimum.
         curvature: That of the last run of Newton's method.
+        moved: How far the last step of that run moved a score.
         earlier: A Hessian that was made on the way to ``theta``.
         tried: How many of the strategies have had their turn.
     """
@@ -31,6 +32,7 @@ class Start:
     is_warm: bool
     bound: ErrorBound = field(default_factory=ErrorBound)
     curvature: Curvature | None = None
+    moved: float = np.inf
     earlier: EarlierHessian | None = None
     tried: int = 0
 

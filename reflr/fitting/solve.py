@@ -16,20 +16,22 @@ from reflr.fitting.curvature.by_factor import ByFactor
 from reflr.fitting.curvature.factor import FAR
 from reflr.fitting.curvature.hessian import EarlierHessian, Method
 from reflr.fitting.curvature.newton_cg import ByProducts
-from reflr.fitting.curvature.preconditioners import Jacobi, stronger_preconditioner
-from reflr.fitting.curvature.products import products_suit
+from reflr.fitting.curvature.preconditioners import BlockJacobi, Jacobi, exact_kind, has_blocks
+from reflr.fitting.curvature.products import FEWEST_PARAMETERS, has_many_classes, products_suit
 from reflr.fitting.curvature.protocol import Curvature
-from reflr.fitting.interior_point import interior_start
+from reflr.fitting.interior_point import has_interior, interior_start
 from reflr.fitting.loss import Precision
 from reflr.fitting.objective import Objective, Point
 from reflr.fitting.solution import Solution, Start
-from reflr.fitting.start import cold_start
+from reflr.fitting.start import cold_start, is_tall
 from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.numerics.arrays import Floats
 from reflr.numerics.newton import MOST_STEPS, newton
 
 FLOAT64_DIGITS = 15  # what is asked of balls, if no strategy met the tolerance
 RUNNING_OFF = 0.5  # on separated data each step moves a score by about 1
+AT_REST = 1e-2  # after so short a move, what is lacking is digits and not steps
+PATIENCE = 40  # steps that are dear. The interior-point method usually needs no more
 WELL_APART = 0.5  # a margin that no rounding of a score accounts for
 
 
@@ -51,24 +53,39 @@ def _newton_cg(start: Start) -> Solution | None:
     return _newton(ByProducts(start.objective, Jacobi), start)
 
 
-def _preconditioned_newton_cg(start: Start) -> Solution | None:
-    """The same with a stronger preconditioner, if one is as good as a factor or no factor fits."""
-    objective = start.objective
-    kind = stronger_preconditioner(objective.data) if start.curvature else Jacobi
-    if kind is Jacobi or (_has_matrix(objective) and not kind.is_exact):
+def _block_newton_cg(start: Start) -> Solution | None:
+    """The same with a factor of each score's own columns, where H's matrix would cost far more."""
+    objective, data = start.objective, start.objective.data
+    if has_many_classes(objective):
+        suits = not start.bound.exists if start.curvature else not is_tall(data)
+    else:
+        is_only_way = not (_has_matrix(objective) or exact_kind(data))
+        suits = bool(start.curvature) and is_only_way and has_blocks(data)
+    return _newton(ByProducts(objective, BlockJacobi), start) if suits else None
+
+
+def _exact_newton_cg(start: Start) -> Solution | None:
+    """If neither came near, a preconditioner that is as good as a factor.
+
+    Classes that only the penalty keeps from being separated are left to the interior-point method.
+    """
+    objective, kind = start.objective, _exact_kind_after(start)
+    if not kind or start.bound.exists:
         return None
-    if kind.is_exact and not start.is_warm:
-        start = replace(start, theta=interior_start(objective))
-    return _newton(ByProducts(objective, kind), start)
+    is_apart = not start.is_warm and _is_apart(objective, objective.sample.scores(start.theta))
+    return (
+        None
+        if is_apart and _has_interior(objective)
+        else _newton(ByProducts(objective, kind), start)
+    )
 
 
 def _cholesky(start: Start) -> Solution | None:
-    """The usual fit. After products it runs only if they did not even come near the optimum."""
+    """The usual fit. After products it runs only if they are not near, and have no exact kind."""
     objective, last = start.objective, start.curvature
-    came_near = isinstance(last, ByProducts) and (start.bound.exists or last.kind is not Jacobi)
-    if came_near or not _has_matrix(objective):
+    if start.bound.exists or _exact_kind_after(start) or not _has_matrix(objective):
         return None
-    if start.is_warm:
+    if start.is_warm or (isinstance(last, ByProducts) and last.kind is not Jacobi):
         curvature = ByFactor(objective, Method.CHOLESKY_32)
         point = curvature.point_at(start.theta)
         if start.earlier:
@@ -78,12 +95,23 @@ def _cholesky(start: Start) -> Solution | None:
     return _newton(ByFactor(objective, Method.CHOLESKY_32, factor), start, point)
 
 
+def _interior_point(start: Start) -> Solution | None:
+    """If Newton's steps have not come to rest, begin again by steps that fling no rows far out."""
+    objective, kind = start.objective, _exact_kind_after(start)
+    is_near = start.bound.exists or start.moved < AT_REST
+    if is_near or not (_has_interior(objective) and (kind or _has_matrix(objective))):
+        return None
+    curvature = ByProducts(objective, kind) if kind else ByFactor(objective, Method.CHOLESKY_32)
+    return _newton(curvature, replace(start, theta=interior_start(objective), is_warm=True))
+
+
 def _compensated_newton_cg(start: Start) -> Solution | None:
     """Products again, with sums that lose no digits."""
     if not isinstance(start.curvature, ByProducts):
         return None
     objective = replace(start.objective, precision=Precision.COMPENSATED)
-    return _refined_if_needed(_newton(ByProducts(objective, start.curvature.kind), start))
+    kind = _exact_kind_after(start) or start.curvature.kind
+    return _refined_if_needed(_newton(ByProducts(objective, kind), start))
 
 
 def _compensated_factor(method: Method, start: Start) -> Solution | None:
@@ -97,8 +125,10 @@ def _compensated_factor(method: Method, start: Start) -> Solution | None:
 STRATEGIES: tuple[Callable[[Start], Solution | None], ...] = (
     _nothing_to_solve,
     _newton_cg,
-    _preconditioned_newton_cg,
+    _block_newton_cg,
+    _exact_newton_cg,
     _cholesky,
+    _interior_point,
     _compensated_newton_cg,
     partial(_compensated_factor, Method.CHOLESKY_32),
     partial(_compensated_factor, Method.QR),
@@ -166,7 +196,9 @@ def _newton(curvature: Curvature, start: Start, point: Point | None = None) -> S
     if not np.isfinite(point.gradient).all():
         point = curvature.point_at(objective.base_rate())
     last_step = None
-    for iterate in newton(point, curvature.step, curvature.line, MOST_STEPS):
+    is_dear = objective.predictor.parameters >= FEWEST_PARAMETERS and _has_interior(objective)
+    most = PATIENCE if is_dear and not start.is_warm else MOST_STEPS
+    for iterate in newton(point, curvature.step, curvature.line, most):
         point = iterate.point
         if _runs_off(objective, point, iterate.moved) or (last_step := curvature.last_step(point)):
             break
@@ -177,6 +209,7 @@ def _newton(curvature: Curvature, start: Start, point: Point | None = None) -> S
         is_warm=start.is_warm or bound.exists,
         bound=bound,
         curvature=curvature,
+        moved=iterate.moved,
         point=point,
         step=step,
     )
@@ -191,16 +224,29 @@ def _has_matrix(objective: Objective) -> bool:
     return objective.predictor.parameters <= MOST_FITTED_PARAMETERS or objective.levels is not None
 
 
+def _exact_kind_after(start: Start) -> type[Jacobi] | None:
+    """Any exact preconditioner, if the last run was by products."""
+    return exact_kind(start.objective.data) if isinstance(start.curvature, ByProducts) else None
+
+
+def _has_interior(objective: Objective) -> bool:
+    return objective.has_optimum and not objective.penalty.has_lasso and has_interior(objective)
+
+
 def _runs_off(objective: Objective, point: Point, moved: float) -> bool:
     """Whether there seems to be no optimum to reach, which the caller should look into first.
 
     The classes look separated if every row is well on its own side. A lasso with fixed signs may
     have no optimum if a step has flung a coefficient to the wrong sign.
     """
-    signs, offset = objective.penalty.signs, objective.data.offset
+    signs = objective.penalty.signs
     if signs is not None and FAR < moved < np.inf:
         return bool((point.theta * signs < 0).any())
     if objective.has_optimum or not RUNNING_OFF < moved < np.inf:
         return False
-    z = point.z if offset is None else point.z - offset
-    return bool(objective.sample.margins(z).min() > WELL_APART)
+    return _is_apart(objective, point.z)
+
+
+def _is_apart(objective: Objective, z: Floats) -> bool:
+    offset = objective.data.offset
+    return bool(objective.sample.margins(z if offset is None else z - offset).min() > WELL_APART)

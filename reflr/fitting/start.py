@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from reflr.data.data import Data
+from reflr.data.observations import Observations
 from reflr.fitting.curvature.by_factor import ByFactor
 from reflr.fitting.curvature.factor import InverseFactor
 from reflr.fitting.curvature.hessian import Method
-from reflr.fitting.interior_point import interior_start
 from reflr.fitting.objective import Objective, Point
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
@@ -25,7 +25,6 @@ SAMPLE_RIDGE = 0.05  # in rows' worth of curvature: it settles only what a subsa
 MOST_WHOLE_STEPS = 10  # ordinary data take 4 to 7
 FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first step falls short
 LAST_CHANGE = 6e-5  # after a step that changes a typical score so little, one more is enough
-FEWEST_INTERIOR_PARAMETERS = 100  # with fewer, a hundred Newton steps are quick enough
 
 
 def cold_start(objective: Objective) -> tuple[Point, InverseFactor | None]:
@@ -47,10 +46,6 @@ def cold_start(objective: Objective) -> tuple[Point, InverseFactor | None]:
                     return point, steps.factor
                 break
         return objective.rough.at(theta), None
-    predictor = objective.predictor
-    is_dear = predictor.scores > 1 and predictor.parameters >= FEWEST_INTERIOR_PARAMETERS
-    if is_dear and objective.penalty.has_ridge and not objective.data.rows.is_sparse:
-        theta = interior_start(objective)
     return objective.rough.at(theta), None
 
 
@@ -75,15 +70,23 @@ def _by_whole_steps(objective: Objective, theta: Floats) -> Floats:
 def subsample(objective: Objective) -> Objective | None:
     """Some rows of each class, weighted to stand for all, if fitting those first would pay."""
     data = objective.data
-    enough = max(ROWS_A_PARAMETER * data.width * data.family.classes // 2, FEWEST_SAMPLED)
-    count = max(int(SAMPLED_SHARE * len(data)), enough)
-    if count > MOST_SAMPLED_SHARE * len(data) or data.rows.is_sparse:
+    if not is_tall(data):
         return None
-    chosen, stands_for = data.family.subsample(data.y, count)
+    chosen, stands_for = data.family.subsample(data.y, _sample_size(data))
     loss = objective.sample.take(chosen)
     loss = replace(loss, rows=loss.rows.copied(), weight=loss.weight * stands_for)
     # A light ridge gives these rows an optimum even if they miss a rare flag or are separated.
     return with_ridge(Objective(Data(loss), objective.penalty, has_optimum=True), SAMPLE_RIDGE)
+
+
+def is_tall(data: Observations) -> bool:
+    """Whether a small share of the rows is enough for a start."""
+    return _sample_size(data) <= MOST_SAMPLED_SHARE * len(data) and not data.rows.is_sparse
+
+
+def _sample_size(data: Observations) -> int:
+    enough = max(ROWS_A_PARAMETER * data.width * data.family.classes // 2, FEWEST_SAMPLED)
+    return max(int(SAMPLED_SHARE * len(data)), enough)
 
 
 def with_ridge(objective: Objective, rows: float) -> Objective:

@@ -4,20 +4,18 @@ They work on tables with a row for every class, the baseline's too, since contra
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 
 import numpy as np
 
-from reflr.data.data import Data
 from reflr.data.observations import Observations
 from reflr.data.rows import Block
-from reflr.fitting.curvature.factor import factorise
-from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.curvature.hessian import SHORTEST
 from reflr.fitting.curvature.row_span import has_row_span, row_span
 from reflr.fitting.curvature.woodbury import InverseRoot, woodbury_fits
-from reflr.fitting.objective import Objective, Scores
-from reflr.models import Binomial
+from reflr.fitting.objective import Objective
 from reflr.numerics.arrays import EPSILON, Floats, Indices, floats
+from reflr.numerics.factors import shifted_cholesky, triangular_inverse
 
 DENSE_SHARE = 0.1  # of the rows: a column with more stored entries counts as dense
 LARGEST_BLOCK = 1_000  # columns: a larger block for each score costs as much as it saves
@@ -83,15 +81,9 @@ class BlockJacobi(Jacobi):
     def __init__(self, objective: Objective, z: Floats) -> None:
         super().__init__(objective, z)
         self.places = objective.data.with_intercept(dense_columns(objective.data))
-        block = objective.keep(self.places)
-        loss = replace(block.sample, data=replace(block.data, family=Binomial()))
         self.roots = self.units[:, self.places, None] * np.eye(len(self.places))
-        # At a score of 0, a binomial row's curvature is a quarter of its weight.
-        origin = Scores(np.zeros((1, len(self.places))), np.zeros((1, z.shape[1])))
-        for k, weight in enumerate(4 * self.curvatures):
-            one_score = replace(block, losses=Data(replace(loss, weight=weight)))
-            if factor := factorise(one_score, origin, Method.CHOLESKY_64):
-                self.roots[k] = factor.root[:, 0]
+        with suppress(np.linalg.LinAlgError):
+            self.roots = _inverse_roots(objective.keep(self.places), self.curvatures)
         self.means[:, self.places] = 0.0
         self.units[:, self.places] = 1.0
 
@@ -109,6 +101,20 @@ class BlockJacobi(Jacobi):
         u = u.copy()
         u[:, self.places] = np.linalg.solve(self.roots, u[:, self.places, None])[..., 0]
         return super().undo_left(u)
+
+
+def _inverse_roots(objective: Objective, curvatures: Floats) -> Floats:
+    """For each score's curvatures c, a matrix T with TᵀT the inverse of Σ c aaᵀ plus the ridge."""
+    scaling, width = objective.scaling, objective.data.width
+    H = np.tile(np.diag(objective.penalty.l2), (len(curvatures), 1, 1))
+    factors, used = np.sqrt(curvatures)[:, None], np.ones((1, width), bool)
+    for span, block in objective.sample.rows.centred(scaling.centre, np.float64, SHORTEST):
+        for k, own in enumerate(factors):
+            H[k] += block.gram(own[:, span], used)
+    inverses = [
+        triangular_inverse(R).T for R in shifted_cholesky(H, np.einsum("kjj->kj", H).copy())
+    ]
+    return floats(scaling.recentred(np.array(inverses), -scaling.centre))
 
 
 class Woodbury(Jacobi):
@@ -165,15 +171,26 @@ class RowSpan(Jacobi):
 
 def stronger_preconditioner(data: Observations) -> type[Jacobi]:
     """One for problems on which :class:`Jacobi` has proved too weak. It may be that one again."""
-    if (
-        data.penalty.signs is not None and data.predictor.scores > 1
-    ):  # each score has its own columns
-        return Jacobi
+    return exact_kind(data) or (BlockJacobi if has_blocks(data) else Jacobi)
+
+
+def exact_kind(data: Observations) -> type[Jacobi] | None:
+    """The one that is as good as a factor, if there is room for it."""
+    if _differs_by_score(data):
+        return None
     if has_row_span(data):
         return RowSpan
-    if data.predictor.scores > 1 and woodbury_fits(data):
-        return Woodbury
-    return BlockJacobi if 0 < len(dense_columns(data)) <= LARGEST_BLOCK else Jacobi
+    return Woodbury if data.predictor.scores > 1 and woodbury_fits(data) else None
+
+
+def has_blocks(data: Observations) -> bool:
+    """Whether :class:`BlockJacobi` applies."""
+    return not _differs_by_score(data) and 0 < len(dense_columns(data)) <= LARGEST_BLOCK
+
+
+def _differs_by_score(data: Observations) -> bool:
+    """Whether each score has its own columns, as in a lasso's active set."""
+    return data.penalty.signs is not None and data.predictor.scores > 1
 
 
 def dense_columns(data: Observations) -> Indices:

@@ -7,7 +7,7 @@ import numpy as np
 from reflr.data.observations import Observations
 from reflr.data.rows import Block, Rows
 from reflr.fitting.accuracy.tolerance import SETTLED
-from reflr.fitting.curvature.preconditioners import Jacobi, stronger_preconditioner
+from reflr.fitting.curvature.preconditioners import Jacobi, has_blocks, stronger_preconditioner
 from reflr.fitting.loss import Precision, distance
 from reflr.fitting.objective import Objective
 from reflr.limits import MOST_FITTED_PARAMETERS
@@ -16,6 +16,8 @@ from reflr.numerics.arrays import Floats, Mask, norm
 from reflr.numerics.conjugate_gradient import conjugate_gradient
 
 FEWEST_PARAMETERS = 200  # a smaller matrix is factored in about a millisecond
+FEWEST_BLOCKS = 4  # classes: with fewer, their blocks cost nearly as much as the whole matrix
+BLOCKS_PAY_FROM = 20  # rounds of one solution. Columns that are unrelated need about 10
 MATRIX_PAYS_UP_TO = 40  # products: an easy fit takes some 4 matrices, or some 160 products
 FEWEST_ROUNDS = 150  # conjugate gradients get these, before a costlier way is tried
 MOST_ROUNDS = 10_000  # where there is no other way
@@ -30,6 +32,14 @@ def products_suit(objective: Objective) -> bool:
         return False
     is_quicker = _cost_of_a_matrix(objective.data) > MATRIX_PAYS_UP_TO
     return parameters > MOST_FITTED_PARAMETERS or (is_quicker and objective.losses.is_in_memory)
+
+
+def has_many_classes(objective: Objective) -> bool:
+    """Whether the dense blocks of single classes are a small part of a large Hessian."""
+    data, predictor = objective.data, objective.predictor
+    is_large = predictor.scores >= FEWEST_BLOCKS and predictor.parameters >= FEWEST_PARAMETERS
+    is_dense = objective.losses.is_in_memory and not data.rows.is_sparse
+    return is_large and is_dense and takes_any_width(data) and has_blocks(data)
 
 
 def takes_any_width(data: Observations) -> bool:
@@ -119,13 +129,16 @@ class HessianProducts:
         """H⁻¹ g, with that ``share`` of g left over if the rounds suffice."""
         solved = self.solve_among(None, g, share, self._most_rounds)
         self._all_rounds += self.rounds
-        self.gave_up |= self.rounds >= self._most_rounds or self._all_rounds > 2 * self._most_rounds
+        self.gave_up |= self.rounds >= self._most_rounds
+        self.gave_up |= self._all_rounds > 2 * max(self._most_rounds, FEWEST_ROUNDS)
         return solved
 
     @cached_property
     def _most_rounds(self) -> int:
         """As many as cost what the next way would: a stronger preconditioner, or a matrix."""
         data = self.objective.data
+        if self.kind is Jacobi and has_many_classes(self.objective):
+            return BLOCKS_PAY_FROM + data.width // 4
         if not data.penalty.has_lasso and self.kind is not stronger_preconditioner(data):
             return FEWEST_ROUNDS
         if data.predictor.parameters > MOST_FITTED_PARAMETERS:

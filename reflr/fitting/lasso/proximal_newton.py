@@ -15,7 +15,7 @@ from reflr.fitting.curvature.factor import TRUSTED_DRIFT, damping_at
 from reflr.fitting.curvature.hessian import EarlierHessian, Method
 from reflr.fitting.curvature.products import HessianProducts, products_suit
 from reflr.fitting.curvature.woodbury import woodbury_fits
-from reflr.fitting.interior_point import interior_start, step_cost
+from reflr.fitting.interior_point import has_interior, interior_start, step_cost
 from reflr.fitting.lasso.parabola import ENTERS_ABOVE, HessianMatrix, lowest
 from reflr.fitting.lasso.proximal_gradient import accelerated
 from reflr.fitting.lasso.ties import has_rare_columns
@@ -23,7 +23,6 @@ from reflr.fitting.line import Line
 from reflr.fitting.loss import FLAT_BEYOND
 from reflr.fitting.objective import Objective, Point
 from reflr.fitting.start import ROWS_A_PARAMETER, subsample
-from reflr.models import Softmax
 from reflr.numerics.arrays import Floats, Indices, Mask, widened
 from reflr.numerics.newton import MOST_STEPS, newton
 from reflr.penalty import soft_threshold
@@ -158,9 +157,7 @@ class _ProximalSteps:
         self.close = close
         is_large = data.rows.is_sparse or objective.predictor.parameters > LARGEST_MATRIX
         self._by_products = is_large and products_suit(objective)
-        is_dense = objective.losses.is_in_memory and not data.rows.is_sparse
-        has_interior = is_dense and isinstance(data.family, Softmax)
-        self._may_give_up = has_interior and (not is_large or woodbury_fits(data))
+        self._may_give_up = has_interior(objective) and (not is_large or woodbury_fits(data))
         self._count = 0
         self._ran_out = False  # whether conjugate gradients did in this step, with one score a row
         self._drift = np.inf

@@ -22,7 +22,7 @@ PROBLEMS = {
     "classes": Problem(X, LEVELS, l1=8.0, l2=1.0, multinomial=True),
     "ordinal": Problem(X, LEVELS, l1=20.0, ordinal=True),
     "matched": Problem(X, Y, l1=12.0, matched=np.arange(300) // 5),
-    "working sets": Problem(np.c_[X, np.random.default_rng(1).normal(size=(300, 400))], Y, l1=18.0),
+    "working sets": Problem(np.c_[X, np.random.default_rng(1).normal(size=(300, 400))], Y, l1=12.0),
 }
 
 
@@ -39,7 +39,7 @@ def test_the_part_that_is_kept_is_the_hessian_of_the_active_set(problem):
     smooth = active.smooth
     kept = earlier.keep(active.places, smooth.predictor.free).hessian
     anew = smooth.hessian(Scores(active.scores.theta, earlier.z), kept.method)
-    assert len(kept.matrix) < len(earlier.hessian.matrix)
+    assert len(kept.matrix) < active.objective.predictor.parameters
     for name in ("matrix", "squares", "curved_squares", "curvature"):
         assert_allclose(getattr(kept, name), getattr(anew, name), rtol=1e-11, atol=1e-11)
 
