@@ -66,8 +66,7 @@ def interior_start(objective: Objective) -> Floats:
     # If rounding kept μ from falling far, the slopes of small coefficients seem to have room too.
     for needed in np.geomspace(INSIDE, 1 / 2, 6) if room.any() else ():
         sparse = floats(best * (room < needed))
-        value = objective.value(Scores(sparse, objective.sample.scores(sparse)))
-        if value < least * (1 + ZEROING_RISE):
+        if objective.value_at(sparse) < least * (1 + ZEROING_RISE):
             return sparse
     return best * (room < 1 / 2)
 

@@ -209,6 +209,10 @@ class Objective:
         penalty = ridge(theta, self.penalty.l2) + lasso(theta, self.penalty.l1)
         return loss + penalty
 
+    def value_at(self, theta: Floats) -> float:
+        """The same from the parameters alone."""
+        return self.value(Scores(theta, self.sample.scores(theta)))
+
     def ridge_times(self, theta: Floats) -> Floats:
         """The gradient of the ridge, which is also its Hessian times θ."""
         return ridge_gradient(self.predictor.penalised(theta), self.penalty.l2)

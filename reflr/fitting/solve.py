@@ -31,7 +31,7 @@ from reflr.numerics.newton import MOST_STEPS, newton
 FLOAT64_DIGITS = 15  # what is asked of balls, if no strategy met the tolerance
 RUNNING_OFF = 0.5  # on separated data each step moves a score by about 1
 AT_REST = 1e-2  # after so short a move, what is lacking is digits and not steps
-PATIENCE = 40  # steps that are dear. The interior-point method usually needs no more
+PATIENCE = 40  # steps, which is about as many as the interior-point method takes
 WELL_APART = 0.5  # a margin that no rounding of a score accounts for
 
 
@@ -56,12 +56,11 @@ def _newton_cg(start: Start) -> Solution | None:
 def _block_newton_cg(start: Start) -> Solution | None:
     """The same with a factor of each score's own columns, where H's matrix would cost far more."""
     objective, data = start.objective, start.objective.data
-    if has_many_classes(objective):
-        suits = not start.bound.exists if start.curvature else not is_tall(data)
-    else:
-        is_only_way = not (_has_matrix(objective) or exact_kind(data))
-        suits = bool(start.curvature) and is_only_way and has_blocks(data)
-    return _newton(ByProducts(objective, BlockJacobi), start) if suits else None
+    is_wanted = not start.bound.exists if start.curvature else not is_tall(data)
+    is_only_way = start.curvature and not (_has_matrix(objective) or exact_kind(data))
+    if (is_wanted and has_many_classes(objective)) or (is_only_way and has_blocks(data)):
+        return _newton(ByProducts(objective, BlockJacobi), start)
+    return None
 
 
 def _exact_newton_cg(start: Start) -> Solution | None:
@@ -72,12 +71,9 @@ def _exact_newton_cg(start: Start) -> Solution | None:
     objective, kind = start.objective, _exact_kind_after(start)
     if not kind or start.bound.exists:
         return None
-    is_apart = not start.is_warm and _is_apart(objective, objective.sample.scores(start.theta))
-    return (
-        None
-        if is_apart and _has_interior(objective)
-        else _newton(ByProducts(objective, kind), start)
-    )
+    if _is_impatient(start) and _is_apart(objective, objective.sample.scores(start.theta)):
+        return None
+    return _newton(ByProducts(objective, kind), start, is_impatient=_is_impatient(start))
 
 
 def _cholesky(start: Start) -> Solution | None:
@@ -90,9 +86,10 @@ def _cholesky(start: Start) -> Solution | None:
         point = curvature.point_at(start.theta)
         if start.earlier:
             curvature.reuse(start.earlier, point)
-        return _newton(curvature, start, point)
-    point, factor = cold_start(objective)
-    return _newton(ByFactor(objective, Method.CHOLESKY_32, factor), start, point)
+    else:
+        point, factor = cold_start(objective)
+        curvature = ByFactor(objective, Method.CHOLESKY_32, factor)
+    return _newton(curvature, start, point, _is_impatient(start))
 
 
 def _interior_point(start: Start) -> Solution | None:
@@ -101,8 +98,9 @@ def _interior_point(start: Start) -> Solution | None:
     is_near = start.bound.exists or start.moved < AT_REST
     if is_near or not (_has_interior(objective) and (kind or _has_matrix(objective))):
         return None
+    theta = min(interior_start(objective), start.theta, key=objective.value_at)
     curvature = ByProducts(objective, kind) if kind else ByFactor(objective, Method.CHOLESKY_32)
-    return _newton(curvature, replace(start, theta=interior_start(objective), is_warm=True))
+    return _newton(curvature, replace(start, theta=theta, is_warm=True))
 
 
 def _compensated_newton_cg(start: Start) -> Solution | None:
@@ -189,15 +187,16 @@ def _later_solutions(last: Start) -> Iterator[Solution]:
             yield (last := replace(solution, tried=k + 1))
 
 
-def _newton(curvature: Curvature, start: Start, point: Point | None = None) -> Solution:
+def _newton(
+    curvature: Curvature, start: Start, point: Point | None = None, is_impatient: bool = False
+) -> Solution:
     """Newton's method, until the check is content or this arithmetic can do no more."""
     objective = curvature.objective
     point = point or curvature.point_at(start.theta)
     if not np.isfinite(point.gradient).all():
         point = curvature.point_at(objective.base_rate())
     last_step = None
-    is_dear = objective.predictor.parameters >= FEWEST_PARAMETERS and _has_interior(objective)
-    most = PATIENCE if is_dear and not start.is_warm else MOST_STEPS
+    most = PATIENCE if is_impatient else MOST_STEPS
     for iterate in newton(point, curvature.step, curvature.line, most):
         point = iterate.point
         if _runs_off(objective, point, iterate.moved) or (last_step := curvature.last_step(point)):
@@ -227,6 +226,12 @@ def _has_matrix(objective: Objective) -> bool:
 def _exact_kind_after(start: Start) -> type[Jacobi] | None:
     """Any exact preconditioner, if the last run was by products."""
     return exact_kind(start.objective.data) if isinstance(start.curvature, ByProducts) else None
+
+
+def _is_impatient(start: Start) -> bool:
+    """Whether steps are dear, and the interior-point method is there to take over."""
+    is_dear = start.objective.predictor.parameters >= FEWEST_PARAMETERS
+    return is_dear and not start.is_warm and _has_interior(start.objective)
 
 
 def _has_interior(objective: Objective) -> bool:

@@ -13,7 +13,7 @@ from reflr.fitting.objective import Objective, Point
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
 from reflr.models import Binomial
-from reflr.numerics.arrays import Floats, dense, floats
+from reflr.numerics.arrays import Floats, dense, floats, inner, widened
 from reflr.numerics.factors import positive_solve
 from reflr.numerics.newton import MOST_STEPS, newton
 
@@ -22,6 +22,7 @@ MOST_SAMPLED_SHARE = 0.25  # a larger subsample saves less than it costs
 ROWS_A_PARAMETER = 20  # with so many rows for each, a Hessian is well conditioned and typical
 FEWEST_SAMPLED = 2_000  # fewer rows cost as many calls of NumPy
 SAMPLE_RIDGE = 0.05  # in rows' worth of curvature: it settles only what a subsample leaves open
+ADDED_ROWS = 2  # as in Laplace's rule: a level with one outcome then has finite log-odds
 MOST_WHOLE_STEPS = 10  # ordinary data take 4 to 7
 FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first step falls short
 LAST_CHANGE = 6e-5  # after a step that changes a typical score so little, one more is enough
@@ -46,7 +47,18 @@ def cold_start(objective: Objective) -> tuple[Point, InverseFactor | None]:
                     return point, steps.factor
                 break
         return objective.rough.at(theta), None
-    return objective.rough.at(theta), None
+    return objective.rough.at(_with_each_levels_rate(objective, theta)), None
+
+
+def _with_each_levels_rate(objective: Objective, theta: Floats) -> Floats:
+    """Each eliminated level starts at its own log-odds, with a few rows at the base rate added."""
+    if (levels := objective.levels) is None or objective.penalty.has_ridge:
+        return theta
+    weight, y = objective.sample.weight, objective.data.y
+    added, rate = ADDED_ROWS * weight.mean(), inner(weight, y) / weight.sum()
+    shares = (levels.totals(weight * y) + added * rate) / (levels.totals(weight) + added)
+    gains = np.log(shares / (1 - shares) * (1 - rate) / rate)
+    return theta + widened(np.where(np.isfinite(gains), gains, 0), np.r_[levels.places], theta.size)
 
 
 def _by_whole_steps(objective: Objective, theta: Floats) -> Floats:

@@ -49,12 +49,19 @@ def refined(last: Solution) -> Solution | None:
 def _by_products(last: Solution, hessian: HessianProducts) -> Solution | None:
     """Conjugate gradients can miss a direction, so the ridge bounds the errors.
 
-    A preconditioner that is as good as a factor solves alone. It rounds less than products do.
+    A preconditioner that is as good as a factor solves alone. It rounds less than products do. If
+    it falls short of that, but the check found that it misses no direction, a few rounds mend it.
     """
     objective = last.objective
     data, predictor = objective.data, objective.predictor
     if (root := hessian.preconditioner.root) and root.rounding < MOST_ROOT_ROUNDING:
-        return _refined(last, hessian.solve_roughly, lambda *_: np.zeros(()))
+        return _refined(last, hessian.solve_roughly, _only_the_step)
+
+    def closely(g: Floats) -> Floats:
+        return hessian.solve(g, CLOSEST_SHARE)
+
+    if root and last.bound.exists and (found := _refined(last, closely, _only_the_step)):
+        return found
     if not data.penalty.is_strictly_convex:
         return None
     most_in_doubt = objective.sample.curvatures(last.point.z).min(axis=0).argmax(keepdims=True)
@@ -66,7 +73,11 @@ def _by_products(last: Solution, hessian: HessianProducts) -> Solution | None:
         largest = np.inf if radii is None else predictor.table(np.array(radii, float)).max(axis=0)
         return np.asarray(min(predictor.scores, 2) * largest / objective.scaling.scale)
 
-    return _refined(last, lambda g: hessian.solve(g, CLOSEST_SHARE), errors)
+    return _refined(last, closely, errors)
+
+
+def _only_the_step(*_: object) -> Floats:
+    return np.zeros(())
 
 
 def _refined(last: Solution, solve: Solve, errors_at: Errors) -> Solution | None:

@@ -92,17 +92,14 @@ class ActiveSet:
         """Go on towards the target with each coefficient stopped at 0, if the objective falls."""
         if len(wrong) < 2:
             return None
-        enough = (1 - CLEAR_FALL) * self._value()
+        enough = (1 - CLEAR_FALL) * self.objective.value_at(self.theta)
         for length in (x for x in 0.25 ** np.arange(4) if np.count_nonzero(lengths <= x) > 1):
             theta, signs = self.theta + length * (target - self.theta), self.signs.copy()
             theta[theta * signs < 0] = 0.0
             theta.flat[wrong[lengths <= length]] = signs.flat[wrong[lengths <= length]] = 0.0
-            if (smaller := ActiveSet(self.objective, theta, signs))._value() < enough:
-                return smaller
+            if self.objective.value_at(theta) < enough:
+                return ActiveSet(self.objective, theta, signs)
         return None
-
-    def _value(self) -> float:
-        return self.objective.value(Scores(self.theta, self.objective.sample.scores(self.theta)))
 
     def is_left_far(self, values: Floats) -> bool:
         """Whether rough values have a wrong sign by more than rounding could explain."""

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from reflr.fitting.accuracy.by_refinement import refined
+from reflr.fitting.accuracy.tolerance import ErrorBound
 from reflr.fitting.curvature.by_factor import ByFactor
 from reflr.fitting.curvature.hessian import Method
 from reflr.fitting.curvature.newton_cg import ByProducts
@@ -115,3 +116,9 @@ def test_products_are_trusted_only_with_a_ridge_or_an_exact_preconditioner():
     assert refined(spoiled(case, 1e-9, Jacobi)) is None
     assert_is_within_its_bound(case, refined(spoiled(case, 1e-9, Woodbury)))
     assert refined(spoiled(case, 1e-9, Inexact)) is None
+
+
+def test_an_inexact_preconditioner_serves_once_the_check_has_seen_it_solve_for_noise():
+    case = cases()["classes"]
+    checked = replace(spoiled(case, 1e-9, Inexact), bound=ErrorBound(exists=True))
+    assert_is_within_its_bound(case, refined(checked))
