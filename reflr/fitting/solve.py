@@ -32,6 +32,7 @@ FLOAT64_DIGITS = 15  # what is asked of balls, if no strategy met the tolerance
 RUNNING_OFF = 0.5  # on separated data each step moves a score by about 1
 AT_REST = 1e-2  # after so short a move, what is lacking is digits and not steps
 PATIENCE = 40  # steps, which is about as many as the interior-point method takes
+ROUNDS_OF_REFINEMENT = 600  # about as many products cost what its gradients do
 WELL_APART = 0.5  # a margin that no rounding of a score accounts for
 
 
@@ -103,6 +104,15 @@ def _interior_point(start: Start) -> Solution | None:
     return _newton(curvature, replace(start, theta=theta, is_warm=True))
 
 
+def _refinement(start: Start) -> Solution | None:
+    """If products came near only after many rounds, gradients in balls cost less than a check."""
+    last = start.curvature
+    is_dear = isinstance(last, ByProducts) and last.hessian.all_rounds > ROUNDS_OF_REFINEMENT
+    return (
+        refined(start) if is_dear and isinstance(start, Solution) and start.bound.exists else None
+    )
+
+
 def _compensated_newton_cg(start: Start) -> Solution | None:
     """Products again, with sums that lose no digits."""
     if not isinstance(start.curvature, ByProducts):
@@ -127,6 +137,7 @@ STRATEGIES: tuple[Callable[[Start], Solution | None], ...] = (
     _exact_newton_cg,
     _cholesky,
     _interior_point,
+    _refinement,
     _compensated_newton_cg,
     partial(_compensated_factor, Method.CHOLESKY_32),
     partial(_compensated_factor, Method.QR),

@@ -47,21 +47,38 @@ def refined(last: Solution) -> Solution | None:
 
 
 def _by_products(last: Solution, hessian: HessianProducts) -> Solution | None:
-    """Conjugate gradients can miss a direction, so the ridge bounds the errors.
+    """Conjugate gradients can miss a direction, so the last check or the ridge bounds the errors.
 
-    A preconditioner that is as good as a factor solves alone. It rounds less than products do. If
-    it falls short of that, but the check found that it misses no direction, a few rounds mend it.
+    A preconditioner that is as good as a factor solves alone. It rounds less than products do.
     """
+    if (root := hessian.preconditioner.root) and root.rounding < MOST_ROOT_ROUNDING:
+        return _refined(last, hessian.solve_roughly, lambda *_: np.zeros(()))
+    return _by_last_bound(last, hessian) or _by_ridge(last, hessian)
+
+
+def _by_last_bound(last: Solution, hessian: HessianProducts) -> Solution | None:
+    """That bound covers the gradient which the check left, so it shrinks with the gradient.
+
+    But what remains might lie all in one direction, and not be spread over every parameter.
+    """
+    if not last.bound.exists:
+        return None
+    objective, sizes = last.objective, []
+    errors = np.sqrt(objective.predictor.parameters) * last.bound.errors
+    allowed = tolerances(objective, last.theta, objective.mean_squares)
+    wanted = np.fmin.reduce(allowed / errors, axis=None, initial=1) / LEAST_GAIN**2
+
+    def solve(g: Floats) -> Floats:
+        sizes.append(hessian.size(g))
+        share = np.clip(wanted * sizes[0] / sizes[-1], CLOSEST_SHARE, 1 / LEAST_GAIN)
+        return hessian.solve(g, share)
+
+    return _refined(last, solve, lambda *_: errors * (sizes[-1] / sizes[0]))
+
+
+def _by_ridge(last: Solution, hessian: HessianProducts) -> Solution | None:
     objective = last.objective
     data, predictor = objective.data, objective.predictor
-    if (root := hessian.preconditioner.root) and root.rounding < MOST_ROOT_ROUNDING:
-        return _refined(last, hessian.solve_roughly, _only_the_step)
-
-    def closely(g: Floats) -> Floats:
-        return hessian.solve(g, CLOSEST_SHARE)
-
-    if root and last.bound.exists and (found := _refined(last, closely, _only_the_step)):
-        return found
     if not data.penalty.is_strictly_convex:
         return None
     most_in_doubt = objective.sample.curvatures(last.point.z).min(axis=0).argmax(keepdims=True)
@@ -73,11 +90,7 @@ def _by_products(last: Solution, hessian: HessianProducts) -> Solution | None:
         largest = np.inf if radii is None else predictor.table(np.array(radii, float)).max(axis=0)
         return np.asarray(min(predictor.scores, 2) * largest / objective.scaling.scale)
 
-    return _refined(last, closely, errors)
-
-
-def _only_the_step(*_: object) -> Floats:
-    return np.zeros(())
+    return _refined(last, lambda g: hessian.solve(g, CLOSEST_SHARE), errors)
 
 
 def _refined(last: Solution, solve: Solve, errors_at: Errors) -> Solution | None:

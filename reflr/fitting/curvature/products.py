@@ -62,7 +62,7 @@ class HessianProducts:
 
     Attributes:
         gave_up: Whether a solution has run out of rounds, or all together out of twice as many.
-        rounds: How many the last solution took.
+        rounds, all_rounds: How many the last solution took, and how many all did.
     """
 
     def __init__(self, objective: Objective, z: Floats, kind: type[Jacobi] = Jacobi) -> None:
@@ -71,7 +71,7 @@ class HessianProducts:
         self.rounds = 0
         self.kind = kind
         self._fitted_at: Floats | None = None
-        self._all_rounds = 0
+        self.all_rounds = 0
         self.move_to(z)
         self.precondition()
 
@@ -128,9 +128,9 @@ class HessianProducts:
     def solve(self, g: Floats, share: float) -> Floats:
         """H⁻¹ g, with that ``share`` of g left over if the rounds suffice."""
         solved = self.solve_among(None, g, share, self._most_rounds)
-        self._all_rounds += self.rounds
+        self.all_rounds += self.rounds
         self.gave_up |= self.rounds >= self._most_rounds
-        self.gave_up |= self._all_rounds > 2 * max(self._most_rounds, FEWEST_ROUNDS)
+        self.gave_up |= self.all_rounds > 2 * max(self._most_rounds, FEWEST_ROUNDS)
         return solved
 
     @cached_property

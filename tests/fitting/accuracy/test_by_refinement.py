@@ -118,7 +118,21 @@ def test_products_are_trusted_only_with_a_ridge_or_an_exact_preconditioner():
     assert refined(spoiled(case, 1e-9, Inexact)) is None
 
 
-def test_an_inexact_preconditioner_serves_once_the_check_has_seen_it_solve_for_noise():
+def checked(case, kind):
+    """A solution by products, with the bound that its check gave."""
+    bound = ErrorBound(exists=True, errors=np.array(1e-8))
+    return replace(spoiled(case, 1e-9, kind), bound=bound)
+
+
+@pytest.mark.parametrize("kind", [Jacobi, Inexact])
+def test_the_last_checks_bound_shrinks_with_the_gradient(kind):
     case = cases()["classes"]
-    checked = replace(spoiled(case, 1e-9, Inexact), bound=ErrorBound(exists=True))
-    assert_is_within_its_bound(case, refined(checked))
+    assert_is_within_its_bound(case, refined(checked(case, kind)))
+
+
+def test_that_bound_stays_if_conjugate_gradients_miss_a_direction():
+    last = checked(cases()["classes"], Jacobi)
+    hessian, seen = last.curvature.hessian, np.ones(last.theta.shape, bool)
+    seen[:, 0] = False
+    hessian.solve = lambda g, share: hessian.solve_among(seen, g, share, most=50)
+    assert refined(last) is None
