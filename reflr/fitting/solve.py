@@ -57,8 +57,11 @@ def _newton_cg(start: Start) -> Solution | None:
 def _block_newton_cg(start: Start) -> Solution | None:
     """The same with a factor of each score's own columns, where H's matrix would cost far more."""
     objective, data = start.objective, start.objective.data
-    is_wanted = not start.bound.exists if start.curvature else not is_tall(data)
-    is_only_way = start.curvature and not (_has_matrix(objective) or exact_kind(data))
+    if start.curvature:  # the diagonal has had its turn
+        is_wanted = not start.bound.exists
+        is_only_way = not (_has_matrix(objective) or exact_kind(data))
+    else:  # the matrix is cheap, and a subsample's start would make it cheaper still
+        is_wanted, is_only_way = not is_tall(data), False
     if (is_wanted and has_many_classes(objective)) or (is_only_way and has_blocks(data)):
         return _newton(ByProducts(objective, BlockJacobi), start)
     return None
@@ -97,7 +100,7 @@ def _interior_point(start: Start) -> Solution | None:
     """If Newton's steps have not come to rest, begin again by steps that fling no rows far out."""
     objective, kind = start.objective, _exact_kind_after(start)
     is_near = start.bound.exists or start.moved < AT_REST
-    if is_near or not (_has_interior(objective) and (kind or _has_matrix(objective))):
+    if is_near or not (_may_restart(objective) and (kind or _has_matrix(objective))):
         return None
     theta = min(interior_start(objective), start.theta, key=objective.value_at)
     curvature = ByProducts(objective, kind) if kind else ByFactor(objective, Method.CHOLESKY_32)
@@ -242,10 +245,11 @@ def _exact_kind_after(start: Start) -> type[Jacobi] | None:
 def _is_impatient(start: Start) -> bool:
     """Whether steps are dear, and the interior-point method is there to take over."""
     is_dear = start.objective.predictor.parameters >= FEWEST_PARAMETERS
-    return is_dear and not start.is_warm and _has_interior(start.objective)
+    return is_dear and not start.is_warm and _may_restart(start.objective)
 
 
-def _has_interior(objective: Objective) -> bool:
+def _may_restart(objective: Objective) -> bool:
+    """Whether the interior-point method can serve. A lasso calls on it in its own first phase."""
     return objective.has_optimum and not objective.penalty.has_lasso and has_interior(objective)
 
 

@@ -4,6 +4,7 @@ See Nocedal (1980), "Updating quasi-Newton matrices with limited storage".
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,35 +14,32 @@ Secant = tuple[Floats, Floats]
 """A step s, and the change u of the gradient along it. The true Hessian has H s ≈ u."""
 
 
-def two_loop(g: Floats, secants: Sequence[Secant], inverse: Callable[[Floats], Floats]) -> Floats:
+def two_loop(
+    g: Floats,
+    secants: Sequence[Secant],
+    inverse: Callable[[Floats], Floats],
+    dot: Callable[[Floats, Floats], Any] = np.vdot,
+) -> Floats:
     r"""Multiply ``g`` by ``inverse`` after one BFGS update for each secant, oldest first.
 
     .. math:: B \leftarrow (I - \rho s u^\top) B (I - \rho u s^\top) + \rho s s^\top,
               \qquad \rho = 1 / u^\top s
 
     The first loop applies the right-hand factors and the second the rest, so no matrix is formed.
+    A secant that does not curve up gets ρ = 0, and so changes nothing.
     """
-    shares = []
+    loops = []
     for s, u in reversed(secants):
-        shares.append(np.vdot(s, g) / np.vdot(u, s))
-        g = g - shares[-1] * u
+        curved = np.where((us := dot(u, s)) > 0, us, np.inf)
+        share = dot(s, g) / curved
+        g = g - share * u
+        loops.append((s, u, curved, share))
     product = inverse(g)
-    for (s, u), share in zip(secants, reversed(shares), strict=True):
-        product = product + (share - np.vdot(u, product) / np.vdot(u, s)) * s
+    for s, u, curved, share in reversed(loops):
+        product = product + (share - dot(u, product) / curved) * s
     return product
 
 
-def two_loop_each(
-    g: Floats, secants: Sequence[Secant], inverse: Callable[[Floats], Floats]
-) -> Floats:
-    """The same for many searches, one a row. Each passes over a secant that does not curve up."""
-    shares = []
-    for s, u in reversed(secants):
-        curved = np.vecdot(u, s)
-        rho = (curved > 0) / np.where(curved > 0, curved, 1)
-        shares.append((rho, rho * np.vecdot(s, g)))
-        g = g - shares[-1][1][..., None] * u
-    product = inverse(g)
-    for (s, u), (rho, share) in zip(secants, reversed(shares), strict=True):
-        product = product + (share - rho * np.vecdot(u, product))[..., None] * s
-    return product
+def by_row(a: Floats, b: Floats) -> Floats:
+    """The ``dot`` for many searches at once, one a row."""
+    return np.asarray(np.vecdot(a, b))[..., None]

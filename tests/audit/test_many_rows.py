@@ -62,3 +62,22 @@ def test_the_exact_optimum_of_such_a_ridge_is_still_named():
     report = audit.coefficients(Problem(X, y, l2=1), model.coef, model.intercept)
     assert (report.verdict, report.cause) == ("wrong", "penalty scale")
     assert report.implied_l2 == pytest.approx(5.3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_so_is_that_optimum_as_a_table_prints_it(seed):
+    X, y = (each[:ROWS] for each in round_data(seed))
+    X = X + 1  # a ridge then moves the intercept otherwise than an early stop would
+    model = fit(Problem(X, y, l2=3.7))
+    report = audit.coefficients(Problem(X, y, l2=1), model.coef.round(5), round(model.intercept, 5))
+    assert (report.verdict, report.cause) == ("wrong", "penalty scale")
+
+
+@pytest.mark.parametrize("size", [1e50, 1e160])
+@pytest.mark.parametrize("options", [{"l1": 2}, {"matched": np.arange(4000) // 8}])
+def test_a_diverged_fit_gets_no_cause_and_starts_no_search_in_balls(size, options, monkeypatch):
+    X, y = (each[:4000] for each in round_data(0))
+    model = fit(problem := Problem(X, y, **options))
+    monkeypatch.setattr("reflr.fitting.to_proof.proved", None)
+    report = audit.coefficients(problem, size * model.coef, 0 if problem.intercept else None)
+    assert report.cause in ("unexplained", "not converged")

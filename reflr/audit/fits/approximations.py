@@ -23,6 +23,7 @@ from reflr.problem import Problem, sample_weights
 from reflr.sigmoid import sigmoid
 
 MOST_STEPS = 40  # a few as a rule, but Efron's Hessian is only near, so there they converge slowly
+LEVEL = 1e-6  # of the null loss, that the last step may promise: far out, any step seems short
 SETTLED = 1e-9  # of the way to the exact optimum: a shorter step ends the search
 BISECTIONS = 60
 
@@ -83,7 +84,8 @@ def optimum_near(
             return None
         if last <= SETTLED**2 * way:
             break
-    return w if (np.abs(g[~free]) <= l1).all() else None
+    is_level = step @ g <= LEVEL * intended.null_loss
+    return w if is_level and (np.abs(g[~free]) <= l1).all() else None
 
 
 def _derivatives(approximation: Approximation, w: Floats, chunk: Problem) -> Floats:

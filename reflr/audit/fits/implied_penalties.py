@@ -11,7 +11,6 @@ from reflr.numerics.factors import cholesky, triangles_solve
 from reflr.optimizers.subroutines import solve
 
 REFINEMENTS = 3  # the metric depends on the ridge that is being sought, but only weakly
-STEP_LENGTHS = np.array([[1], [1 / 4], [1 / 32]])  # far from an optimum, Newton's step is too long
 CLEAR_PIVOT = 1e-6  # of its diagonal entry: with a smaller one, the Hessian may be singular
 SUM_ROUNDING = 1e-12  # of the terms of a sum: a smaller total may be 0
 DAMPING = 1e-10  # of the Hessian's diagonal: enough to solve where classes or columns are dependent
@@ -59,8 +58,8 @@ class Stationarity:
         changes = rises + (terms + SUM_ROUNDING * np.abs(terms)).sum(axis=(0, 2))
         return float(np.fmax.reduce(-changes / weights, initial=0))
 
-    def downhill(self) -> Floats:
-        """Points whose objective may be lower: some along Newton's step in one orthant, and 0."""
+    def downhill(self, lengths: tuple[float, ...]) -> Floats:
+        """Shares of Newton's step, kept in one orthant. With short ones comes the step to 0."""
         w, l2, l1 = self.given, self.l2 * self.units[0], self.l1 * self.units[1]
         g = self.derivatives[0] + l2 * w
         g += np.where(w, l1 * np.sign(w), -g.clip(-l1, l1))
@@ -70,17 +69,9 @@ class Stationarity:
             H[np.diag_indices_from(H)] += l2[moves] + DAMPING * H.diagonal()
             with suppress(np.linalg.LinAlgError):
                 step[moves] = -triangles_solve(cholesky(H), g[moves])
-        points = w + STEP_LENGTHS * step
+        points = w + np.outer(lengths, step)
         points[(points * np.where(w, w, -g) < 0) & (l1 > 0)] = 0
-        return np.vstack([points, 0 * w])
-
-    def best_multiple(self) -> Floats:
-        """The multiple of ``given`` with the least objective, by one Newton step if H is known."""
-        w, l2, l1 = self.given, self.l2 * self.units[0], self.l1 * self.units[1]
-        if len(self.derivatives) == 1:
-            return w
-        slope = (self.derivatives[0] + l2 * w + l1 * np.sign(w)) @ w
-        return floats(w * (1 - slope / (w @ (self.derivatives[1:] @ w + l2 * w))))
+        return floats((points if max(lengths) == 1 else np.vstack([points, 0 * w])) - w)
 
     def strength(self, share: float) -> float:
         """The strength at which a penalty with this share of L1 best meets them."""

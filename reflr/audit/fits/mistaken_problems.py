@@ -66,6 +66,11 @@ class MistakenProblem:
     handicap: float = 1.0
     cause: str = "penalty scale"
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether it is one common slip, with no number that was fitted to the parameters."""
+        return self.handicap == 1
+
     def of_data(self, data: Data[Problem]) -> Data[Problem]:
         changed = data.reweighted(self.change) if self.reweights else data.map(self.change)
         return changed.map(self.restated).map(self._penalised)

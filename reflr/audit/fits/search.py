@@ -37,7 +37,11 @@ CONVERGED_SHARE = 1e-3  # of the objective, which on all but separated data is a
 EXACT = 1e-9  # a smaller share of the excess loss than this is rounding
 EXACT_LOSS = 1e-12  # and a mean excess loss of this size leaves the scores some six digits
 PENALTY_SHARE = 1e-3  # as a slip's share: an unfinished fit looks shrunk, much as by a penalty
+BEYOND_A_STOP = 0.1  # of what the best multiple leaves: in early stops, a ridge left 0.3 or more
 MOST_LEFT = 0.1  # of the null model's loss: of a vast excess, any change of units removes most
+# In rounds. The steps tried before, and then Newton's whole step, rule most problems out. Far from
+# an optimum that step is too long.
+STEP_LENGTHS = (), (1.0,), (1 / 4, 1 / 32)
 
 Trial = tuple[MistakenProblem, float]  # with the mean excess loss that it leaves
 Candidate = tuple[MistakenProblem, Stationarity]
@@ -86,7 +90,7 @@ class Search:
         mixes = [(each, at) for each in penalties.usual_mixes(intended, given)]
         others = [*penalties.other_strengths(intended, at), *penalties.fitted_mixes(intended, at)]
         best = self._best([*mixes, *((each, at) for each in others)], None)
-        if best and best[0].handicap == 1 and best[1] <= EXACT * self._excess:  # none can do better
+        if best and best[0].is_usual and best[1] <= EXACT * self._excess:  # none can do better
             return self._in_words(*best)
         slips = self._with_derivatives([*mistaken_problems(intended, given, self.optimum)])
         best = self._best(slips, best)
@@ -104,8 +108,9 @@ class Search:
 
     @cached_property
     def _at_given(self) -> Stationarity:
-        """Only a strength that is fitted to rough numbers needs the Hessian of all the rows."""
-        return self._with_derivatives([MistakenProblem("", self.given)], self._is_near)[0][1]
+        """Near the optimum only a close match counts, and any rough Hessian finds that one."""
+        itself = MistakenProblem("", self.given)
+        return self._with_derivatives([itself], is_sampled=self._is_near)[0][1]
 
     @cached_property
     def _is_near(self) -> bool:
@@ -119,9 +124,9 @@ class Search:
         A solver sets out from 0, so it may stop at nearly a multiple of the optimum. Where the
         columns are alike and unrelated, that is also nearly the optimum of some stronger ridge.
         """
-        if not self._is_near:
-            return self._excess
-        rest = self.found.excess_loss_of(self._at_given.best_multiple())
+        units = np.resize(self.intended.floors, len(self.given))
+        theirs, ours = self.given / units, self.optimum / units
+        rest = self.found.excess_loss_of(self.given * (theirs @ ours / (theirs @ theirs)))
         return float(np.fmin(rest / self.intended.moments.weight, self._excess))
 
     @cached_property
@@ -135,8 +140,9 @@ class Search:
         share = SLIPS[mistaken.cause].share if mistaken.cause in SLIPS else PENALTY_SHARE
         share = max(share, LOOSE_SHARE) if left <= self._converged else share
         null_loss = self.intended.null_loss / self.intended.moments.weight
-        excess = self._excess if mistaken.handicap == 1 else self._beyond_a_stop
-        most = min(share * excess / mistaken.handicap, MOST_LEFT * null_loss)
+        most = min(share * self._excess / mistaken.handicap, MOST_LEFT * null_loss)
+        if self._is_near and not mistaken.is_usual:
+            most = min(most, BEYOND_A_STOP * self._beyond_a_stop)
         rank = max(left, EXACT * self._excess) * mistaken.handicap
         return float(f"{rank:.6g}") if left <= most else np.inf  # so that rounding breaks no tie
 
@@ -147,8 +153,8 @@ class Search:
         """
         to_beat = (self._rank(*best) if best else np.inf, -1)
         bounds = [(0.0, k) for k in range(len(candidates))]
-        for further in (None, slice(1), slice(1, None)):  # Newton's whole step rules most out
-            found = self._bounds([candidates[k] for _, k in bounds], further)
+        for lengths in STEP_LENGTHS:
+            found = self._bounds([candidates[k] for _, k in bounds], lengths)
             bounds = [(self._rank(*x), k) for x, (_, k) in zip(found, bounds, strict=True)]
             bounds = [bound for bound in bounds if bound < to_beat]
         for least, k in sorted(bounds):
@@ -163,21 +169,23 @@ class Search:
         with suppress(ReflrError):
             data, given = mistaken.of_data(self.intended.data), mistaken.given
             if _classes_in(data.sample) == len(self.intended.problem.classes):
-                known = mistaken.optimum
-                optimum = optima_of(data, near=given).one if known is None else known
+                optimum = mistaken.optimum
+                if optimum is None:  # from a diverged start, a fit would take very long
+                    is_sane = data.reduce(partial(loss_of, given)) <= self.intended.null_loss
+                    optimum = optima_of(data, near=given if is_sane else None).one
                 excess, weight = excess_loss(data, given, optimum)
                 return excess / weight
         return np.inf
 
-    def _bounds(self, candidates: list[Candidate], further: slice | None) -> Iterator[Trial]:
+    def _bounds(self, candidates: list[Candidate], lengths: tuple[float, ...]) -> Iterator[Trial]:
         """A lower bound on each excess loss: F(given) − F(v), for the best point v tried so far.
 
-        One pass first tries some ``further`` points downhill.
+        One pass first tries Newton's step at these ``lengths``.
         """
         kkt = [at.of(mistaken.given, mistaken.penalty) for mistaken, at in candidates]
         problems = [mistaken for mistaken, _ in candidates]
-        if further and candidates:
-            steps = [tuple(at.downhill()[further] - at.given) for at in kkt]
+        if lengths and candidates:
+            steps = [tuple(at.downhill(lengths)) for at in kkt]
             totals = self._totals(rises_at, problems, steps)
             for at, own, (weight, *rises) in zip(kkt, steps, totals, strict=True):
                 at.tried.extend(Tried(*each, weight) for each in zip(own, rises, strict=True))
@@ -238,7 +246,7 @@ class Search:
         meant = self.intended.penalties
         l2, l1 = (None if a == b else a for a, b in zip(found.penalty or meant, meant, strict=True))
         slip = SLIPS.get(found.cause)
-        looks_unfinished = slip.looks_unfinished if slip else found.handicap > 1
+        looks_unfinished = slip.looks_unfinished if slip else not found.is_usual
         return Explanation(found.cause, detail, l2, l1, looks_unfinished)
 
 

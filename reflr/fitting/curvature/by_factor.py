@@ -77,8 +77,7 @@ class ByFactor:
     def step(self, point: Point, moved: float) -> Floats | None:
         self.drift += moved if self._last else 0.0
         if (last := self._last) and moved < FAR:
-            s, u = point.theta - last.theta, point.gradient - last.gradient
-            self._secants += [(s, u)] if np.vdot(s, u) > 0 else []
+            self._secants.append((point.theta - last.theta, point.gradient - last.gradient))
         if self._is_stale(point, moved) or self._is_last_resort or point.hessian:
             self._refactorise(point, moved)
         self._last = point

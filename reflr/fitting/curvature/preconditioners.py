@@ -34,7 +34,6 @@ class Jacobi:
     """
 
     root: InverseRoot | None = None
-    is_exact = False  # whether it has one
 
     def __init__(self, objective: Objective, z: Floats, added: float = 0.0) -> None:
         data = objective.data
@@ -121,7 +120,6 @@ class Woodbury(Jacobi):
     """LLᵀ is H⁻¹ itself, or nearly: see :mod:`reflr.fitting.curvature.woodbury`."""
 
     root: InverseRoot
-    is_exact = True
 
     def __init__(self, objective: Objective, z: Floats) -> None:
         super().__init__(objective, z)
@@ -141,7 +139,6 @@ class RowSpan(Jacobi):
     """The same for wide rows, within their span. Across it the ridge is all the curvature."""
 
     root: InverseRoot
-    is_exact = True
 
     def __init__(self, objective: Objective, z: Floats) -> None:
         super().__init__(objective, z)

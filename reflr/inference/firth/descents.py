@@ -9,7 +9,7 @@ from reflr.hessian import curvature
 from reflr.inference.likelihood.loss_difference import LossDifference
 from reflr.likelihood import row_loss
 from reflr.numerics.arrays import EPSILON, Floats, dense, floats, spans
-from reflr.numerics.quasi_newton import Secant, two_loop_each
+from reflr.numerics.quasi_newton import Secant, by_row, two_loop
 
 MOST_STEPS = 120
 SECANTS = 8
@@ -64,7 +64,7 @@ class Stack:
         secants: list[Secant] = []
         for _ in range(MOST_STEPS):
             among = _among(held, inverse)
-            step = -two_loop_each(g, secants, partial(_times, among))
+            step = -two_loop(g, secants, partial(_times, among), by_row)
             gain = -np.vecdot(g, step)
             if not (goes_on := share * gain > LAST_GAIN).any():
                 break

@@ -15,7 +15,7 @@ import numpy as np
 from reflr.inference.likelihood.loss_difference import LossDifference
 from reflr.inference.likelihood.minimisation import LEAST_GAIN, RISE_ERROR
 from reflr.numerics.arrays import Floats, floats
-from reflr.numerics.quasi_newton import Secant, two_loop_each
+from reflr.numerics.quasi_newton import Secant, by_row, two_loop
 
 MOST_STEPS = 25  # ordinary data take 2 to 10
 LARGEST_GAIN = 10 * RISE_ERROR  # that the last step may promise, however fast the steps shrink
@@ -52,7 +52,7 @@ def _settled(
     for count in range(MOST_STEPS):
         rise, g = objective.at_each(theta)
         secants += [(step, g - last_g)] if count else []
-        inverse = partial(two_loop_each, secants=secants, inverse=objective.solve_each)
+        inverse = partial(two_loop, secants=secants, inverse=objective.solve_each, dot=by_row)
         step, rise, gain = _step(inverse, held[active], rise, g, targets[active])
         theta = theta + step
         # The gain is known about as well as the last step was, which the gain's fall shows.

@@ -14,10 +14,11 @@ from scipy import sparse
 from reflr.display import listing, nearest
 from reflr.errors import InputError
 from reflr.inputs.formulas.aliasing import require_relations
-from reflr.inputs.formulas.coding import Levels, Numbers, Operand, coded_terms
+from reflr.inputs.formulas.coding import Categories, Numbers, Operand, coded_terms
 from reflr.inputs.formulas.design import Design, Factor, Level, Term
 from reflr.inputs.formulas.evaluation import Scope
 from reflr.inputs.formulas.gaps import advice_on_gaps, complete_rows, needed_by, values_without_gaps
+from reflr.inputs.formulas.levels import ordered_levels, positions_among
 from reflr.inputs.formulas.operations import CONSTANTS, as_floats
 from reflr.inputs.formulas.sets import sets_in
 from reflr.inputs.formulas.values import C, kind_of, table_of
@@ -26,8 +27,6 @@ from reflr.inputs.formulas.variables import (
     dtype_of_numbers,
     frame_of,
     neither_numbers_nor_text,
-    ordered_levels,
-    positions_among,
     read_again,
     rows_in,
 )
@@ -265,7 +264,7 @@ def _operand(factor: Factor, value: Any, scope: Scope) -> Operand:
             f"it has {len(factor.levels):,}. Use Treatment or Sum."
         )
     codes = positions_among(value.data, factor.levels, factor.name, scope.rows)
-    return Levels(factor.name, codes, factor.levels, value.contrasts)
+    return Categories(factor.name, codes, factor.levels, value.contrasts)
 
 
 def _least_width(factor: Factor, value: Any) -> int:

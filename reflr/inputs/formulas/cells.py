@@ -74,7 +74,7 @@ def _groupings(
 
 
 def _described(names: list[str], values: tuple[Any, ...]) -> str:
-    from reflr.inputs.formulas.variables import plain
+    from reflr.inputs.formulas.levels import plain
 
     return " and ".join(f"{name} = {plain(x)!r}" for name, x in zip(names, values, strict=True))
 

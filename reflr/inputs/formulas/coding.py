@@ -28,7 +28,7 @@ Coding = tuple[list[str], Matrix]
 
 
 @dataclass(frozen=True)
-class Levels:
+class Categories:
     """A factor, as the position of each row's level."""
 
     name: str
@@ -81,7 +81,7 @@ class Numbers:
         return names, _as_sparse(X) if is_sparse else X
 
 
-Operand = Levels | Numbers
+Operand = Categories | Numbers
 
 
 def coded_terms(

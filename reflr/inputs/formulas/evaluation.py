@@ -26,6 +26,7 @@ from reflr.inputs.formulas import expressions as tree
 from reflr.inputs.formulas.design import Dtype
 from reflr.inputs.formulas.expressions import Call, Expression, text_of
 from reflr.inputs.formulas.hints import for_unknown_function
+from reflr.inputs.formulas.levels import plain
 from reflr.inputs.formulas.operations import (
     CONSTANTS,
     FUNCTIONS,
@@ -46,7 +47,7 @@ from reflr.inputs.formulas.values import (
     with_gaps,
     with_na,
 )
-from reflr.inputs.formulas.variables import in_own_type, plain
+from reflr.inputs.formulas.variables import in_own_type
 from reflr.numerics.arrays import Indices, Mask
 
 Function = Callable[[list[Any]], Any]

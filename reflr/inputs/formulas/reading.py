@@ -18,16 +18,15 @@ from reflr.inputs.formulas.design import Dtype, Factor, Source
 from reflr.inputs.formulas.evaluation import Scope
 from reflr.inputs.formulas.expressions import Expression
 from reflr.inputs.formulas.gaps import complete_rows, needed_by, values_without_gaps
+from reflr.inputs.formulas.levels import occurring_levels, ordered_levels
 from reflr.inputs.formulas.parsing import parsed
 from reflr.inputs.formulas.sets import set_columns, set_labels
+from reflr.inputs.formulas.stray_text import refuse_stray_labels
 from reflr.inputs.formulas.values import C
 from reflr.inputs.formulas.variables import (
     as_pandas,
     frame_of,
-    levels_in,
-    ordered_levels,
     read_variable,
-    refuse_stray_labels,
     rows_in,
 )
 from reflr.inputs.frames import Frame, column_named
@@ -231,6 +230,6 @@ def _narrowed(frame: pd.DataFrame, name: str, is_used: Mask) -> Any:
     """Leave a variable only the levels that occur in the rows that take part, and return them."""
     if not isinstance(frame[name].dtype, pd.CategoricalDtype):
         return None
-    levels = levels_in(frame[name][is_used])
+    levels = occurring_levels(frame[name][is_used])
     frame[name] = frame[name].cat.set_categories(levels, ordered=True)
     return levels

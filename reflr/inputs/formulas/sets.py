@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from reflr.inputs.formulas.gaps import complete_rows
+from reflr.inputs.formulas.levels import plain
 from reflr.inputs.formulas.values import gaps_in
-from reflr.inputs.formulas.variables import as_pandas, plain, rows_in
+from reflr.inputs.formulas.variables import as_pandas, rows_in
 from reflr.inputs.frames import Frame, column_named
 from reflr.inputs.reading import read_groups
 from reflr.numerics.arrays import AnyArray, Indices

@@ -1,10 +1,8 @@
 """A raw frame's columns as numbers or as levels, with the faults that real tables have refused."""
 
-import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 from decimal import Decimal
-from itertools import compress, repeat
 from numbers import Real
 from typing import Any
 
@@ -12,21 +10,16 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from reflr.display import listing, nearest
 from reflr.errors import InputError
 from reflr.inputs.categories import declared_levels
 from reflr.inputs.containers import as_array, refuse_where
 from reflr.inputs.features import read_features
 from reflr.inputs.formulas.design import Dtype, Level
+from reflr.inputs.formulas.levels import plain, with_levels
 from reflr.inputs.formulas.operations import EXACT_BELOW
-from reflr.inputs.formulas.values import C, as_column, with_na
+from reflr.inputs.formulas.stray_text import refuse_numbers_as_text, refuse_spellings
+from reflr.inputs.formulas.values import as_column, with_na
 from reflr.inputs.frames import Frame, as_frame, as_series, column_named
-from reflr.numerics.arrays import AnyArray, Indices
-
-# A number as a spreadsheet may have written it: 1,200.5 or $3 or 12% or 1e-3.
-NUMBER = re.compile(r"\s*[-+−]?[$€£]?\s*[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
-FEW_COUNTS = 10  # so few numbers beside a level such as "3+" are a factor
-MARKS_OF_MISSING = {"", "-", "--", ".", "?", "#n/a", "n/a", "na", "nan", "none", "null", "missing"}
 
 
 def frame_of(data: object) -> Frame:
@@ -95,8 +88,8 @@ def read_variable(
     if not (is_in_c or any(isinstance(value, str) for value in found)):
         raise neither_numbers_nor_text(name, found[0], (codes == 0).argmax())
     texts = pd.Categorical.from_codes(codes, [*map(str, _distinct(found, name))])
-    _refuse_numbers_as_text(texts, name, is_in_c)
-    _refuse_spellings(texts, name)
+    refuse_numbers_as_text(texts, name, is_in_c)
+    refuse_spellings(texts, name)
     return pd.Series(texts.reorder_categories(sorted(texts.categories))), "text"
 
 
@@ -171,117 +164,6 @@ def in_own_type(column: pd.Series, dtype: Dtype | None, for_step: bool) -> pd.Se
     return column
 
 
-def levels_in(values: Any) -> tuple[Level, ...]:
-    """Those that occur, in their declared order or else sorted."""
-    coded = getattr(values, "array", values)
-    coded = coded if isinstance(coded, pd.Categorical) else pd.Categorical(values)
-    occurs = (
-        np.bincount(coded.codes.astype(np.intp) + 1, minlength=len(coded.categories) + 1)[1:] > 0
-    )
-    return tuple(compress(_plain_levels(coded.categories), occurs))
-
-
-def ordered_levels(value: C, name: str) -> tuple[Level, ...]:
-    """Those that occur in a factor, in the order that its arguments ask for."""
-    levels = levels_in(value.data)
-    if value.levels is not None:
-        if unlisted := [repr(level) for level in levels if level not in value.levels]:
-            raise InputError(f"{name} does not list the level {listing(unlisted)}.")
-        levels = tuple(sorted(levels, key=list(value.levels).index))
-    if value.first is None:
-        return levels
-    first = _reference(value.first, levels, name)
-    return tuple(sorted(levels, key=lambda level: level != first))
-
-
-def _reference(ref: Any, levels: Sequence[Level], name: str) -> Level:
-    """To R's ``relevel``, text names a level, and a number is a position counted from 1."""
-    named = [level for level in levels if level == ref or str(level) == ref]
-    placed = [level for k, level in enumerate(levels, 1) if type(ref) is int and k == ref]
-    if len(found := [*dict.fromkeys(named + placed)]) == 1:
-        return found[0]
-    if found:
-        raise InputError(
-            f'In {name}, {ref} could be a level or, as in R, a position. Write ref="{found[0]}" '
-            f'or ref="{found[1]}".'
-        )
-    raise InputError(
-        f"The reference level of {name} is in no row that takes part. The levels are "
-        f"{listing([*map(repr, levels)])}.{nearest(str(ref), [*map(str, levels)])}"
-    )
-
-
-def with_levels(values: Any, levels: Sequence[Level], name: str, rows: Any) -> pd.Series:
-    """A categorical of just these levels. ``rows`` are the numbers that the user knows rows by."""
-    codes = positions_among(values, levels, name, rows)
-    return pd.Series(pd.Categorical.from_codes(codes, levels, ordered=True, validate=False))
-
-
-def positions_among(values: Any, levels: Sequence[Level], name: str, rows: Any) -> Indices:
-    """That categorical's codes, with -1 for a gap."""
-    codes, found = _factorised(values)
-    places = dict(zip(levels, range(len(levels)), strict=True))
-    recoded = np.array([*map(places.get, found, repeat(-2)), -1], np.intp).take(codes)
-    if recoded.min(initial=0) == -2:
-        level = found[codes[i := recoded.argmin()]]
-        raise InputError(
-            f"{name!r} has the level {level!r} in row {rows[i]}, which "
-            f"is not among those seen in training: {listing([*map(repr, levels)])}."
-            + nearest(str(level), [each for each in levels if isinstance(each, str)])
-        )
-    return recoded
-
-
-def _factorised(values: Any) -> tuple[AnyArray, list[Level]]:
-    """A code for each row, and the level of each code. A categorical has its own already."""
-    array = (values if isinstance(values, pd.Series) else pd.Series(values)).array
-    is_coded = isinstance(array, pd.Categorical)
-    codes, found = (array.codes, array.categories) if is_coded else array.factorize()
-    return codes, _plain_levels(found)
-
-
-def _plain_levels(found: Any) -> list[Level]:
-    values = np.asarray(found) if found.dtype.kind == "f" else None
-    is_whole = values is not None and (values == values.round().clip(-(2**62), 2**62)).all()
-    levels: list[Level] = (np.asarray(values, np.int64) if is_whole else found).tolist()
-    return levels if {*map(type, levels)} <= {str, int} else [*map(plain, found)]
-
-
-def plain(level: Any) -> Level:
-    """A level as JSON can hold it. A whole number is the same level in any dtype."""
-    level = level.item() if isinstance(level, np.generic) else level
-    if isinstance(level, float | Decimal):
-        return int(level) if float(level).is_integer() else float(level)
-    return level if isinstance(level, str | int) else str(level)
-
-
-def refuse_stray_labels(column: pd.Series, name: str) -> None:
-    """Names of classes or of groups, among which a slip would quietly make one more."""
-    if pd.api.types.infer_dtype(column) == "string":
-        texts = pd.Categorical(column)
-        _refuse_numbers_as_text(texts, name, may_be_levels=True)
-        _refuse_spellings(texts, name)
-
-
-def _refuse_spellings(texts: pd.Categorical, name: str) -> None:
-    """Levels that differ only by case or spaces, or that are blank."""
-    seen: dict[str, str] = {}
-    for level in texts.categories:
-        key = "".join(level.casefold().split())
-        if key and seen.setdefault(key, level) == level:
-            continue
-        fault = f"the blank level {level!r} in row {_first(texts, level)}"
-        if key:
-            fault = (
-                f"the levels {seen[key]!r} (row {_first(texts, seen[key])}) and {level!r} (row "
-                f"{_first(texts, level)}), which differ only by case or spaces"
-            )
-        raise InputError(
-            f"{name!r} has {fault}. Clean the column or, if that is meant, give it a categorical "
-            "dtype."
-        )
-
-
 def _numbers(column: pd.Series, name: str, rows: Any = None) -> pd.Series | None:
     """As float64, but for integers so large that it would round them."""
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -321,25 +203,3 @@ def _distinct(found: Any, name: str) -> list[Level]:
     if len({*map(str, levels)}) < len(levels):
         raise InputError(f"{name!r} has levels that print alike, such as 1 and '1'. Use one kind.")
     return levels
-
-
-def _refuse_numbers_as_text(texts: pd.Categorical, name: str, may_be_levels: bool) -> None:
-    is_number = np.array([bool(NUMBER.fullmatch(level)) for level in texts.categories])
-    others = texts.categories[~is_number]
-    marks = [level for level in others if level.strip().casefold() in MARKS_OF_MISSING]
-    if 2 * is_number.sum() < len(is_number) - len(marks) or not is_number.any():
-        return
-    are_counts = is_number.sum() <= FEW_COUNTS and all(re.search(r"\d", each) for each in others)
-    if not marks and (may_be_levels or (len(others) and are_counts)):
-        return
-    stray = [*marks, *others, *texts.categories][0]
-    or_else = "give it a categorical dtype" if marks else f"write C({name})"
-    raise InputError(
-        f"{name!r} looks like numbers but is text, {'because of' if len(others) else 'such as'} "
-        f"{stray!r} in row {_first(texts, stray)}. Convert it to numbers, with a real missing "
-        f"value for any gap. If it is a factor, {or_else}."
-    )
-
-
-def _first(texts: pd.Categorical, level: str) -> int:
-    return int((texts == level).argmax())
