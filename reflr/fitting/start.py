@@ -1,5 +1,6 @@
 """Where Newton's method begins. A poor start costs time, never accuracy."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,15 @@ from reflr.data.observations import Observations
 from reflr.fitting.curvature.by_factor import ByFactor
 from reflr.fitting.curvature.factor import InverseFactor
 from reflr.fitting.curvature.hessian import Method
+from reflr.fitting.loss import Loss
 from reflr.fitting.objective import Objective, Point
 from reflr.gradient import signed_residual
 from reflr.hessian import curvature
-from reflr.models import Binomial
+from reflr.models import Softmax
 from reflr.numerics.arrays import Floats, dense, floats, inner, widened
 from reflr.numerics.factors import positive_solve
 from reflr.numerics.newton import MOST_STEPS, newton
+from reflr.softmax import softmax
 
 SAMPLED_SHARE = 0.08  # of the rows: fitting them costs about the one pass that more would save
 MOST_SAMPLED_SHARE = 0.25  # a larger subsample saves less than it costs
@@ -24,15 +27,22 @@ FEWEST_SAMPLED = 2_000  # fewer rows cost as many calls of NumPy
 SAMPLE_RIDGE = 0.05  # in rows' worth of curvature: it settles only what a subsample leaves open
 ADDED_ROWS = 2  # as in Laplace's rule: a level with one outcome then has finite log-odds
 MOST_WHOLE_STEPS = 10  # ordinary data take 4 to 7
+MOST_WHOLE_CLASSES = 10  # the steps hold a product for every pair of classes
 FIRST_LENGTH = 1.3  # the curvature falls as the scores spread, so the first step falls short
 LAST_CHANGE = 6e-5  # after a step that changes a typical score so little, one more is enough
+
+Derivatives = Callable[[Floats], tuple[Floats, Floats, float]]  # g, H and the total curvature
 
 
 def cold_start(objective: Objective) -> tuple[Point, InverseFactor | None]:
     """A point near the optimum if there is a cheap way to one, and perhaps a rough factor."""
     theta = objective.base_rate()
-    # On small data the calls cost more than the arithmetic, so the commonest case makes few.
-    if objective.is_small and objective.family == Binomial() and objective.data.offset is None:
+    # On small data the calls cost more than the arithmetic, so the commonest cases make few.
+    is_common = isinstance(objective.family, Softmax) and objective.data.offset is None
+    is_common &= (
+        objective.predictor.scores <= MOST_WHOLE_CLASSES and not objective.penalty.has_lasso
+    )
+    if objective.is_small and is_common:
         return objective.at(_by_whole_steps(objective, theta)), None
     if subset := subsample(objective):
         # Sampling itself leaves ν² near this, so a closer fit to it would be no closer start.
@@ -63,20 +73,45 @@ def _with_each_levels_rate(objective: Objective, theta: Floats) -> Floats:
 
 def _by_whole_steps(objective: Objective, theta: Floats) -> Floats:
     """Newton's method as in the textbook. It returns ``theta`` unless the steps settle."""
-    loss, l2 = objective.sample, objective.penalty.l2
+    loss, predictor = objective.sample, objective.predictor
     A = np.ascontiguousarray(dense(loss.rows.whole()).T)
-    sign, of_ridge = 2 * loss.data.y - 1, np.diag(l2)
-    w = theta[0]
+    derivatives = (_of_two_classes if predictor.scores == 1 else _of_many_classes)(loss, A)
+    of_ridge, w = predictor.ridge_matrix(objective.penalty.l2, 1), theta[predictor.free]
     for count in range(MOST_WHOLE_STEPS):
-        z = w @ A
-        g = A @ (loss.weight * signed_residual(z, sign)) + l2 * w
-        c = loss.weight * curvature(z)
-        if (step := positive_solve((A * c) @ A.T + of_ridge, g)) is None:
+        g, H, total_curvature = derivatives(w)
+        g += of_ridge @ w
+        if (step := positive_solve(H + of_ridge, g)) is None:
             break
         w = w - (step if count else FIRST_LENGTH * step)
-        if step @ g < LAST_CHANGE**2 * c.sum():
-            return floats(w[None])
+        if step @ g < LAST_CHANGE**2 * total_curvature:
+            return floats(predictor.table(w))
     return theta
+
+
+def _of_two_classes(loss: Loss, A: Floats) -> Derivatives:
+    sign = 2 * loss.data.y - 1
+
+    def derivatives(w: Floats) -> tuple[Floats, Floats, float]:
+        z = w @ A
+        c = loss.weight * curvature(z)
+        return A @ (loss.weight * signed_residual(z, sign)), (A * c) @ A.T, c.sum()
+
+    return derivatives
+
+
+def _of_many_classes(loss: Loss, A: Floats) -> Derivatives:
+    """The Hessian's block for the classes k and l is Σ s pₖ([k = l] − pₗ) aaᵀ."""
+    predictor, weighted = loss.data.predictor, A * loss.weight
+    others = np.flatnonzero(predictor.free[:, 0])  # than the baseline
+    own, is_same = loss.data.y == others[:, None], np.eye(len(others))[..., None]
+
+    def derivatives(w: Floats) -> tuple[Floats, Floats, float]:
+        p = softmax((predictor.table(w) @ A).T).T[others]
+        W = p[:, None] * (is_same - p)
+        H = ((W[:, :, None] * weighted) @ A.T).swapaxes(1, 2).reshape(len(w), -1)
+        return ((p - own) @ weighted.T).ravel(), H, W.trace() @ loss.weight
+
+    return derivatives
 
 
 def subsample(objective: Objective) -> Objective | None:

@@ -67,7 +67,7 @@ def test_the_exact_optimum_of_such_a_ridge_is_still_named():
 @pytest.mark.parametrize("seed", range(4))
 def test_so_is_that_optimum_as_a_table_prints_it(seed):
     X, y = (each[:ROWS] for each in round_data(seed))
-    X = X + 1  # a ridge then moves the intercept otherwise than an early stop would
+    X = X * np.geomspace(0.7, 1.4, 10)  # a ridge then shrinks some coefficients more than others
     model = fit(Problem(X, y, l2=3.7))
     report = audit.coefficients(Problem(X, y, l2=1), model.coef.round(5), round(model.intercept, 5))
     assert (report.verdict, report.cause) == ("wrong", "penalty scale")

@@ -75,14 +75,15 @@ class ClassProbabilities(Probabilities):
 
     @cached_property
     def _p(self) -> Floats:
+        """Each class's column is whole in memory, since NumPy is slow along a short axis."""
         if self.limits is None and not self.fitted.has_each_class:  # the same, but quicker
-            return sigmoid(np.hstack([-self.z, self.z]))
-        return softmax(self._in_the_limit)
+            return sigmoid(np.vstack([-self.z.T, self.z.T])).T
+        return np.asfortranarray(softmax(self._in_the_limit))
 
     def _log_slopes(self, k: int) -> Floats:
         """The derivative of log pₖ in each score l, which is [k = l] − pₗ."""
         p = self._p
-        return -less_the_label(p, np.broadcast_to(np.arange(p.shape[1]) == k, p.shape))
+        return -less_the_label(p, np.arange(p.shape[1]) == k)
 
 
 def _against_the_rest(z: Floats, k: int) -> tuple[Floats, Floats]:
