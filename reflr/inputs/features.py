@@ -218,7 +218,8 @@ def _from_sparse(X: Any, for_fitting: bool) -> Features:
         raise InputError(f"X must be a table of rows and columns, but has shape {X.shape}.")
     rows = sparse.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X, copy=True)
     rows.sum_duplicates()
-    rows.eliminate_zeros()
+    if not rows.data.all():  # to look is several times as quick
+        rows.eliminate_zeros()
     values = rows.real.astype(np.float64, copy=False)
     suspect = ~np.isfinite(values.data) | (rows.dtype.kind == "c")
     if (changes := remainders(rows.data, values.data)) is not None:

@@ -26,7 +26,7 @@ class InverseFactor:
 
     root: Floats
     rounding: float
-    hessian: Hessian
+    hessian: Hessian | WithinLevels
 
     @property
     def own(self) -> Floats:
@@ -120,7 +120,7 @@ def factor_by(
     return LevelFactor(root, rounding, hessian) if rounding <= MOST_ROUNDING else None
 
 
-def _inverse_root(hessian: Hessian) -> Floats | None:
+def _inverse_root(hessian: Hessian | WithinLevels) -> Floats | None:
     is_triangle = hessian.method is Method.QR or not len(hessian.matrix)
     try:
         return triangular_inverse(hessian.matrix if is_triangle else cholesky(hessian.matrix)).T

@@ -78,9 +78,11 @@ def _unshifting(objective: LossDifference) -> Matrix:
     scaling, data = objective.scaling, objective.data
     if not objective.levels:
         return scaling.unshifted(np.eye(data.width)).T
-    ones = sparse.eye_array(data.columns, data.width, format="csr")
-    of_intercepts = np.eye(data.intercepts, data.width, data.columns) - scaling.scaled_shift
-    return sparse.vstack([ones, sparse.csr_array(of_intercepts)], format="csr")
+    moved = np.flatnonzero(scaling.shift)  # each adds to the intercept, which is the last term
+    entries = np.append(np.ones(data.width), -scaling.scaled_shift[moved])
+    starts = np.append(np.arange(data.width), len(entries))
+    places = np.append(np.arange(data.width), moved)
+    return sparse.csr_array((entries, places, starts), (data.width, data.width))
 
 
 def _is_mostly_zeros(objective: LossDifference) -> bool:

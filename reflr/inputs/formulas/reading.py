@@ -31,7 +31,7 @@ from reflr.inputs.formulas.variables import (
 )
 from reflr.inputs.frames import Frame, column_named
 from reflr.inputs.numbers import row_counts, row_values
-from reflr.numerics.arrays import Indices, Mask, widened
+from reflr.numerics.arrays import AnyArray, Indices, Mask, widened
 
 WEIGHTS_AND_TRIALS = ("sample_weight", "frequency_weight", "sampling_weight", "trials")
 GROUPS = ("clusters", "strata", "matched")
@@ -93,13 +93,15 @@ class ModelFrame:
         if len(responses) > 1:
             counts = [self._counts(labels[x.name], x.name, rows_in(frame)) for x in responses]
             self._by_row["trials"] = self.options["trials"] = counts[0] + counts[1]
-        scope = Scope(self._kept_frame(variables), self.rows, {}, design.context, dtypes)
-        scope, values = self._evaluated(factors, scope.take(self._is_used()))
+        kept, is_used = self._kept_frame(variables), self._is_used()
+        scope = Scope(kept, self.rows, {}, design.context, dtypes)
+        scope, values = self._evaluated(factors, scope.take(is_used))
 
         self.options |= {name: self._kept(column) for name, column in self._by_row.items()}
         is_kept = widened(np.ones(len(self.rows), bool), self.rows, rows_in(frame))[labelled]
         self.labels = _labels(labels[response.name], is_kept, response, of_labels)
-        kept, is_used = self._kept_frame(variables), self._is_used()
+        if len(kept) != len(self.rows):
+            kept, is_used = self._kept_frame(variables), self._is_used()
         used = np.flatnonzero(is_used)
         if design.offset:
             offsets = offsets_in(design, values, scope)[:, None]
@@ -193,7 +195,7 @@ def _variables(
 
 def _labels(
     value: Any, is_kept: Mask, response: Factor, variables: dict[str, pd.Series]
-) -> pd.Series:
+) -> pd.Series | AnyArray:
     """The response in the rows that are kept. Its levels are ordered only if someone chose so."""
     column = as_pandas(value.data if isinstance(value, C) else value, response.name)
     column = column if is_kept.all() else column[is_kept].reset_index(drop=True)
@@ -206,7 +208,8 @@ def _labels(
     ):
         if variable.cat.categories.equals(column.cat.categories):  # a scope orders them all
             return column.astype(variable.dtype)
-    return column
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    return column.to_numpy() if is_plain else column  # an array is the quicker to read
 
 
 def _by_row(frame: Frame, given: dict[str, Any]) -> dict[str, pd.Series]:
