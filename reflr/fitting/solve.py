@@ -32,7 +32,7 @@ FLOAT64_DIGITS = 15  # what is asked of balls, if no strategy met the tolerance
 RUNNING_OFF = 0.5  # on separated data each step moves a score by about 1
 AT_REST = 1e-2  # after so short a move, what is lacking is digits and not steps
 PATIENCE = 40  # steps, which is about as many as the interior-point method takes
-ROUNDS_OF_REFINEMENT = 600  # about as many products cost what its gradients do
+ROUNDS_OF_REFINEMENT = 300  # for each score: about as many products cost what its gradients do
 WELL_APART = 0.5  # a margin that no rounding of a score accounts for
 
 
@@ -109,11 +109,11 @@ def _interior_point(start: Start) -> Solution | None:
 
 def _refinement(start: Start) -> Solution | None:
     """If products came near only after many rounds, gradients in balls cost less than a check."""
-    last = start.curvature
-    is_dear = isinstance(last, ByProducts) and last.hessian.all_rounds > ROUNDS_OF_REFINEMENT
-    return (
-        refined(start) if is_dear and isinstance(start, Solution) and start.bound.exists else None
-    )
+    if not (isinstance(start, Solution) and isinstance(start.curvature, ByProducts)):
+        return None
+    enough = ROUNDS_OF_REFINEMENT * start.objective.predictor.scores
+    is_cheaper = start.curvature.hessian.all_rounds > enough
+    return refined(start) if is_cheaper and start.bound.exists else None
 
 
 def _compensated_newton_cg(start: Start) -> Solution | None:

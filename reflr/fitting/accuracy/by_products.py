@@ -95,6 +95,7 @@ class ProductCheck:
         share = TOLERANCE / 10 / expected if expected > 0 else REFINING_SHARE
         share = min(max(share, TIGHTEST_SHARE), LOOSEST_SHARE)
         step, g = self._improved(np.zeros_like(point.theta), point.gradient, share)
+        self.hessian.speed_up(step)
         for estimate, left_over in self._estimates(g):
             if left_over < 1:
                 step, g = self._improved(step, g, max(left_over, REFINING_SHARE))

@@ -71,15 +71,16 @@ class Jacobi:
 
 
 class BlockJacobi(Jacobi):
-    """L also undoes the correlation among the dense columns, by a factor of each score's own block.
+    """L also undoes the correlation among some columns, by a factor of each score's own block.
 
-    Both Jacobi preconditioners are in Barrett and others (1994), *Templates for the Solution of
-    Linear Systems*.
+    By default those are the dense columns. Both Jacobi preconditioners are in Barrett and others
+    (1994), *Templates for the Solution of Linear Systems*.
     """
 
-    def __init__(self, objective: Objective, z: Floats) -> None:
+    def __init__(self, objective: Objective, z: Floats, columns: Indices | None = None) -> None:
         super().__init__(objective, z)
-        self.places = objective.data.with_intercept(dense_columns(objective.data))
+        columns = dense_columns(objective.data) if columns is None else columns
+        self.places = objective.data.with_intercept(columns)
         self.roots = self.units[:, self.places, None] * np.eye(len(self.places))
         with suppress(np.linalg.LinAlgError):
             self.roots = _inverse_roots(objective.keep(self.places), self.curvatures)

@@ -7,7 +7,12 @@ import numpy as np
 from reflr.data.observations import Observations
 from reflr.data.rows import Block, Rows
 from reflr.fitting.accuracy.tolerance import SETTLED
-from reflr.fitting.curvature.preconditioners import Jacobi, has_blocks, stronger_preconditioner
+from reflr.fitting.curvature.preconditioners import (
+    BlockJacobi,
+    Jacobi,
+    has_blocks,
+    stronger_preconditioner,
+)
 from reflr.fitting.loss import Precision, distance
 from reflr.fitting.objective import Objective
 from reflr.limits import MOST_FITTED_PARAMETERS
@@ -20,6 +25,7 @@ FEWEST_BLOCKS = 4  # classes: with fewer, their blocks cost nearly as much as th
 BLOCKS_PAY_FROM = 20  # rounds of one solution. Columns that are unrelated need about 10
 MATRIX_PAYS_UP_TO = 40  # products: an easy fit takes some 4 matrices, or some 160 products
 FEWEST_ROUNDS = 150  # conjugate gradients get these, before a costlier way is tried
+SLOWEST = 190  # columns, which are few enough for a matrix
 MOST_ROUNDS = 10_000  # where there is no other way
 SINGLE_UP_TO = 1e5  # a column's curvature over its ridge: up to here float32 products do,
 TIGHTEST_SINGLE_SHARE = 1e-5  # but only for solutions that may leave this share of the gradient
@@ -85,6 +91,18 @@ class HessianProducts:
         if self._fitted_at is None or distance(self.z, self._fitted_at) > SETTLED:
             self.preconditioner = self.kind(self.objective, self.z)
             self._fitted_at = self.z
+
+    def speed_up(self, solved: Floats) -> None:
+        """If solutions are slow, take a factor of the columns that stand out in this one.
+
+        On text a few nearly flat directions take most of the rounds, and each has few columns.
+        """
+        data, is_first = self.objective.data, type(self.preconditioner) is Jacobi
+        is_text = data.rows.is_sparse and data.predictor.scores == 1
+        if is_first and is_text and self.all_rounds > FEWEST_ROUNDS:
+            sizes = np.abs(solved / self.preconditioner.units)[0, : data.columns]
+            slowest = np.sort(np.argsort(-sizes)[:SLOWEST])
+            self.preconditioner = BlockJacobi(self.objective, self.z, slowest)
 
     def times(self, v: Floats) -> Floats:
         """H v."""

@@ -13,7 +13,7 @@ import numpy as np
 from reflr.data.data import Data
 from reflr.fitting.curvature.factor import TRUSTED_DRIFT, damping_at
 from reflr.fitting.curvature.hessian import EarlierHessian, Method
-from reflr.fitting.curvature.products import HessianProducts, products_suit
+from reflr.fitting.curvature.products import SLOWEST, HessianProducts, products_suit
 from reflr.fitting.curvature.woodbury import woodbury_fits
 from reflr.fitting.interior_point import has_interior, interior_start, step_cost
 from reflr.fitting.lasso.parabola import ENTERS_ABOVE, HessianMatrix, lowest
@@ -36,7 +36,6 @@ FLUNG_PATIENCE = 12  # steps, after which rows without curvature call for the in
 MOST_WORK = 10  # so do solutions that cost as much as so many of its steps
 LARGEST_MATRIX = 2_500  # parameters: up to here a dense matrix pays, as many solutions use it
 MOST_ROUNDS = 100  # of conjugate gradients, for one solution
-SLOWEST = 190  # coefficients, which are few enough for a matrix
 SINGLE_STEPS = 8  # after so many, a float32 Hessian is suspected of holding the search back
 
 

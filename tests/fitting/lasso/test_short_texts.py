@@ -30,6 +30,16 @@ def test_the_fit_meets_the_kkt_conditions_and_knows_that_it_ties(seed):
     assert not model.unique
 
 
+def test_nearly_flat_directions_get_their_digits_with_no_factor_of_all_the_columns(monkeypatch):
+    """Here float64's own gradients leave 8 digits. The factor's answer is the one to match."""
+    problem = Problem(*texts(8, 5000, 10_000), l1=0.1)
+    with monkeypatch.context() as patch:
+        patch.setattr("reflr.fitting.solve.ByFactor", None)
+        by_products = fit(problem).coef
+    monkeypatch.setattr("reflr.fitting.accuracy.by_refinement._by_last_bound", lambda *_: None)
+    np.testing.assert_allclose(by_products, fit(problem).coef, rtol=1e-12, atol=1e-12)
+
+
 @np.errstate(all="ignore")
 def test_many_wrong_signs_go_in_few_steps(monkeypatch):
     rng = np.random.default_rng(0)
