@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer, log_loss, make_scorer
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -15,7 +15,7 @@ from reflr.errors import InputError
 from reflr.estimator.classifier import LogisticRegression
 from reflr.inputs.features import Features
 from reflr.inputs.numbers import row_weights, whole_number
-from reflr.numerics.arrays import AnyArray, Floats, floats
+from reflr.numerics.arrays import EPSILON, AnyArray, Floats, Matrix, floats
 
 
 class LogisticRegressionCV(LogisticRegression):
@@ -199,9 +199,7 @@ class LogisticRegressionCV(LogisticRegression):
     ) -> tuple[Floats, Floats]:
         """Scores and parameters, by fold and penalty. The ``weights`` are to fit, and to score."""
         scorer = get_scorer("accuracy" if self.scoring is None else self.scoring)
-        if self.scoring == "neg_log_loss":  # a fold may lack a class
-            options = {"greater_is_better": False, "response_method": "predict_proba"}
-            scorer = make_scorer(log_loss, labels=np.unique(y), **options)
+        scorer = _neg_log_loss if self.scoring == "neg_log_loss" else scorer
         one = LogisticRegression(fit_intercept=self.fit_intercept)
         one.n_features_in_ = self.n_features_in_
         unnamed = replace(features, names=None, remainders=None)
@@ -217,3 +215,11 @@ class LogisticRegressionCV(LogisticRegression):
                 paths.append(np.c_[one.coef_, one.intercept_])
         shape = len(splits), len(penalties)
         return np.reshape(scores, shape), np.reshape(paths, (*shape, *paths[0].shape))
+
+
+def _neg_log_loss(
+    model: LogisticRegression, X: Matrix, y: AnyArray, sample_weight: Floats | None = None
+) -> float:
+    """As scikit-learn clips it. Its own scorer takes as long as a fit, and needs every class."""
+    own = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
+    return float(np.average(np.log(own.clip(EPSILON, 1 - EPSILON)), weights=sample_weight))
