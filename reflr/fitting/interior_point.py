@@ -44,8 +44,7 @@ LOST_PIVOT = 1e-12  # of its diagonal entry: the matrix's rounding then begins t
 
 def has_interior(objective: Objective) -> bool:
     """Whether the method applies. It holds a probability for every row and class."""
-    is_dense = objective.losses.is_in_memory and not objective.data.rows.is_sparse
-    return is_dense and isinstance(objective.family, Softmax)
+    return objective.is_dense_in_memory and isinstance(objective.family, Softmax)
 
 
 def interior_start(objective: Objective) -> Floats:

@@ -116,6 +116,10 @@ class Objective:
         return self.sample.rows.levels if self.data.may_eliminate else None
 
     @property
+    def is_dense_in_memory(self) -> bool:
+        return self.losses.is_in_memory and not self.data.rows.is_sparse
+
+    @property
     def is_small(self) -> bool:
         """Whether NumPy's calls cost more than their arithmetic."""
         return len(self.data) * self.predictor.parameters <= SMALL_ENTRIES

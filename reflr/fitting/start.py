@@ -38,11 +38,7 @@ def cold_start(objective: Objective) -> tuple[Point, InverseFactor | None]:
     """A point near the optimum if there is a cheap way to one, and perhaps a rough factor."""
     theta = objective.base_rate()
     # On small data the calls cost more than the arithmetic, so the commonest cases make few.
-    is_common = isinstance(objective.family, Softmax) and objective.data.offset is None
-    is_common &= (
-        objective.predictor.scores <= MOST_WHOLE_CLASSES and not objective.penalty.has_lasso
-    )
-    if objective.is_small and is_common:
+    if objective.is_small and _suits_whole_steps(objective):
         return objective.at(_by_whole_steps(objective, theta)), None
     if subset := subsample(objective):
         # Sampling itself leaves ν² near this, so a closer fit to it would be no closer start.
@@ -69,6 +65,12 @@ def _with_each_levels_rate(objective: Objective, theta: Floats) -> Floats:
     shares = (levels.totals(weight * y) + added * rate) / (levels.totals(weight) + added)
     gains = np.log(shares / (1 - shares) * (1 - rate) / rate)
     return theta + widened(np.where(np.isfinite(gains), gains, 0), np.r_[levels.places], theta.size)
+
+
+def _suits_whole_steps(objective: Objective) -> bool:
+    is_plain = objective.data.offset is None and not objective.penalty.has_lasso
+    has_few_classes = objective.predictor.scores <= MOST_WHOLE_CLASSES
+    return isinstance(objective.family, Softmax) and is_plain and has_few_classes
 
 
 def _by_whole_steps(objective: Objective, theta: Floats) -> Floats:

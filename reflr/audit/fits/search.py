@@ -86,7 +86,8 @@ class Search:
             forms = [*mistaken_problems(intended, given, self.optimum)]
             found = self._best(self._with_derivatives(forms), None) if forms else None
             return found and self._in_words(*found)
-        at = self._at_given
+        # Near the optimum only a close match counts, and any rough Hessian finds that one.
+        ((_, at),) = self._with_derivatives([MistakenProblem("", given)], is_sampled=self._is_near)
         mixes = [(each, at) for each in penalties.usual_mixes(intended, given)]
         others = [*penalties.other_strengths(intended, at), *penalties.fitted_mixes(intended, at)]
         best = self._best([*mixes, *((each, at) for each in others)], None)
@@ -105,12 +106,6 @@ class Search:
         given = self.intended.table(self.given).copy()
         given[:, self.intended.columns :].sort()
         return self.found.excess_loss_of(given.ravel()) / self.intended.moments.weight
-
-    @cached_property
-    def _at_given(self) -> Stationarity:
-        """Near the optimum only a close match counts, and any rough Hessian finds that one."""
-        itself = MistakenProblem("", self.given)
-        return self._with_derivatives([itself], is_sampled=self._is_near)[0][1]
 
     @cached_property
     def _is_near(self) -> bool:

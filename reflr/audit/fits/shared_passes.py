@@ -49,11 +49,13 @@ def rises_at(requests: Sequence[Request]) -> list[Floats]:
             found += [each.weights[span] @ rise(change) for change in changes]
         return floats(found)
 
-    found: dict[object, list[Floats]] = {}
+    weights: dict[object, float] = {}
+    of_step: dict[object, float] = {}
     for group in _by_rows(requests):
-        totals = iter(_in_one_pass(rises, group))
-        found |= {x.key: [next(totals) for _ in x.steps] for x in group}
-    return [floats([x.weights.sum(), *(found[x.key].pop(0) for _ in x.steps)]) for x in requests]
+        weights |= {each.key: each.weights.sum() for each in group}
+        steps = [(each.key, id(step)) for each in group for step in each.steps]
+        of_step |= dict(zip(steps, _in_one_pass(rises, group), strict=True))
+    return [floats([weights[x.key], *(of_step[x.key, id(s)] for s in x.steps)]) for x in requests]
 
 
 def derivatives_at(requests: Sequence[Request], is_sampled: bool) -> list[Floats]:

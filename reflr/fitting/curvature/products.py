@@ -17,7 +17,7 @@ from reflr.fitting.loss import Precision, distance
 from reflr.fitting.objective import Objective
 from reflr.limits import MOST_FITTED_PARAMETERS
 from reflr.models import Softmax
-from reflr.numerics.arrays import Floats, Mask, norm
+from reflr.numerics.arrays import Floats, Indices, Mask, norm
 from reflr.numerics.conjugate_gradient import conjugate_gradient
 
 FEWEST_PARAMETERS = 200  # a smaller matrix is factored in about a millisecond
@@ -44,8 +44,12 @@ def has_many_classes(objective: Objective) -> bool:
     """Whether the dense blocks of single classes are a small part of a large Hessian."""
     data, predictor = objective.data, objective.predictor
     is_large = predictor.scores >= FEWEST_BLOCKS and predictor.parameters >= FEWEST_PARAMETERS
-    is_dense = objective.losses.is_in_memory and not data.rows.is_sparse
-    return is_large and is_dense and takes_any_width(data) and has_blocks(data)
+    return is_large and objective.is_dense_in_memory and takes_any_width(data) and has_blocks(data)
+
+
+def slowest_columns(moves: Floats) -> Indices:
+    """Those that move most in a step, ascending. Nearly flat directions lie among them."""
+    return np.sort(np.argsort(-moves)[:SLOWEST])
 
 
 def takes_any_width(data: Observations) -> bool:
@@ -101,8 +105,7 @@ class HessianProducts:
         is_text = data.rows.is_sparse and data.predictor.scores == 1
         if is_first and is_text and self.all_rounds > FEWEST_ROUNDS:
             sizes = np.abs(solved / self.preconditioner.units)[0, : data.columns]
-            slowest = np.sort(np.argsort(-sizes)[:SLOWEST])
-            self.preconditioner = BlockJacobi(self.objective, self.z, slowest)
+            self.preconditioner = BlockJacobi(self.objective, self.z, slowest_columns(sizes))
 
     def times(self, v: Floats) -> Floats:
         """H v."""

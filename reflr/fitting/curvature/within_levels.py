@@ -99,7 +99,7 @@ def within_levels(
     levels = loss.rows.levels
     assert levels is not None
     own = loss.curvatures(z)[0]
-    c = own + damped(z[0], damping) if damping else own
+    c = own + damped(z[0], damping)
     totals, sums = levels.sums(c)
     totals += l2[levels.places]
     by_qr, kept, means = method is Method.QR, len(levels.others), sums / totals[:, None]

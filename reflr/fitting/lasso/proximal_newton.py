@@ -13,7 +13,7 @@ import numpy as np
 from reflr.data.data import Data
 from reflr.fitting.curvature.factor import TRUSTED_DRIFT, damping_at
 from reflr.fitting.curvature.hessian import EarlierHessian, Method
-from reflr.fitting.curvature.products import SLOWEST, HessianProducts, products_suit
+from reflr.fitting.curvature.products import HessianProducts, products_suit, slowest_columns
 from reflr.fitting.curvature.woodbury import woodbury_fits
 from reflr.fitting.interior_point import has_interior, interior_start, step_cost
 from reflr.fitting.lasso.parabola import ENTERS_ABOVE, HessianMatrix, lowest
@@ -62,7 +62,7 @@ def proposal(objective: Objective, near: Floats | None) -> Proposal:
         return proposal(objective.keep(places), None).widened(places, data.width)
     if near is None and not objective.losses.is_in_memory:
         near = np.nan_to_num(proposal(objective.on_sample(), None).theta)
-    theta = objective.base_rate() if near is None else near.copy()
+    theta = objective.base_rate() if near is None else near
     close = LAST_MOVE / max(data.columns, 1)
     if data.rows.is_sparse and products_suit(objective):
         theta, is_settled = accelerated(objective, theta)
@@ -128,7 +128,7 @@ def _with_slowest_settled(
     """
     loss, columns = objective.sample, objective.data.columns
     moves = (np.abs(target - theta) * objective.scaling.size)[0, :columns]
-    places = objective.data.with_intercept(np.sort(np.argsort(-moves)[:SLOWEST]))
+    places = objective.data.with_intercept(slowest_columns(moves))
     held = target.copy()
     held[:, places] = 0
     few = objective.keep(places)
